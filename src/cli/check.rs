@@ -1,0 +1,74 @@
+//! `firewatchd check`.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{bail, ensure};
+
+use crate::config::{Camera, Config};
+use crate::detect::Loader;
+use crate::mqtt;
+use crate::source::{self, Poll, Source};
+
+const FRAME_WAIT: Duration = Duration::from_secs(30);
+const CAMERAS_AT_ONCE: usize = 32;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Also get a frame from each camera, and a message through the broker and back
+    #[arg(long)]
+    connect: bool,
+}
+
+pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
+    config.require_cameras()?;
+    let mut failed = 0;
+    let mut show = |part: &str, outcome: anyhow::Result<String>| match outcome {
+        Ok(detail) => writeln!(io::stdout(), "ok      {part}: {detail}"),
+        Err(error) => {
+            failed += 1;
+            writeln!(io::stdout(), "FAILED  {part}: {error:#}")
+        }
+    };
+    show("config", Ok(format!("node {}, {} camera(s)", config.node, config.cameras.len())))?;
+    let loader = Loader::new(config)?;
+    let provider = loader.best(1)?.provider();
+    show("model", Ok(format!("{} passed its self-test on {provider}", loader.name(provider))))?;
+    if arguments.connect {
+        source::init()?;
+        for cameras in config.cameras.chunks(CAMERAS_AT_ONCE) {
+            let frames = std::thread::scope(|scope| {
+                let threads: Vec<_> =
+                    cameras.iter().map(|c| scope.spawn(|| first_frame(c))).collect();
+                threads.into_iter().flat_map(|thread| thread.join()).collect::<Vec<_>>()
+            });
+            for (camera, frame) in cameras.iter().zip(frames) {
+                show(&format!("camera {} ({})", camera.id, camera.input), frame)?;
+            }
+        }
+        if let Some(settings) = &config.mqtt {
+            let outcome = super::block_on(mqtt::check(settings, &config.node))?;
+            let outcome = outcome.map(|()| "a message went through and back".into());
+            show(&format!("broker ({})", settings.address), outcome.map_err(Into::into))?;
+        }
+    }
+    ensure!(failed == 0, "{failed} check(s) failed");
+    Ok(())
+}
+
+fn first_frame(camera: &Camera) -> anyhow::Result<String> {
+    let _span = tracing::error_span!("camera", id = %camera.id).entered();
+    let (mut source, began) = (Source::new(camera.input.clone(), camera.rotate), Instant::now());
+    while began.elapsed() < FRAME_WAIT {
+        match source.poll()? {
+            Poll::Frame(frame) => {
+                let [width, height] = frame.look(|picture| picture.upright_size())?;
+                let decoder = source.decoder().unwrap_or_else(|| "no decoder".into());
+                return Ok(format!("{width:.0}×{height:.0}, through {decoder}"));
+            }
+            Poll::Waiting => {}
+            Poll::End => bail!(source::Error::NoVideo),
+        }
+    }
+    bail!(source::Error::NoKeyframe)
+}

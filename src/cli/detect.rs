@@ -1,0 +1,54 @@
+//! `firewatchd detect`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage};
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::detect::Loader;
+use crate::detection::Detection;
+use crate::picture::Picture;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Leave out boxes less confident than this
+    #[arg(long, value_name = "X", default_value_t = 0.25, value_parser = confidence)]
+    min_confidence: f32,
+    /// JPEG, PNG, WebP or BMP files
+    #[arg(required = true, value_name = "IMAGE")]
+    images: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    file: &'a str,
+    detections: Vec<Detection>,
+}
+
+fn confidence(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|x| (0.0..=1.0).contains(x)).ok_or("must be a number from 0 to 1")
+}
+
+pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
+    let mut detector = Loader::new(config)?.lenient().best(super::session_threads())?;
+    super::each_file(&arguments.images, |path| {
+        let image = read_upright(path)
+            .map_err(|error| anyhow!("{error}; give a whole JPEG, PNG, WebP or BMP file"))?;
+        let detections = detector.detect(&Picture::from_rgb(&image), arguments.min_confidence)?;
+        let line = serde_json::to_string(&Line { file: &path.to_string_lossy(), detections })?;
+        Ok(writeln!(io::stdout(), "{line}")?)
+    })
+}
+
+fn read_upright(path: &Path) -> ImageResult<RgbImage> {
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    // A header can claim any size. The default limit is 512 MiB.
+    image::Limits::default().reserve(decoder.total_bytes())?;
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    image.apply_orientation(orientation);
+    Ok(image.into_rgb8())
+}

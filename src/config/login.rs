@@ -1,0 +1,104 @@
+//! Passwords and certificates, which cameras and the broker take alike.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use native_tls::Certificate;
+
+use super::document::read_text;
+use super::table::Table;
+use super::{Address, Error};
+
+pub(super) const KEYS: [&str; 4] = ["username", "password", "password_file", "ca_file"];
+const MAX_PASSWORD_BYTES: usize = 16_384;
+
+/// Text that can't be printed by accident.
+#[derive(Clone, Default, PartialEq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub(super) fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("***")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Login {
+    pub username: String,
+    pub password: Secret,
+}
+
+/// Joins the login keys with what the URL held.
+pub(super) fn read(table: &Table, in_url: Option<Login>) -> Result<Option<Login>, Error> {
+    let (url_username, url_password) = in_url.map(|l| (l.username, l.password)).unzip();
+    let passwords = [
+        ("url", url_password.filter(|password| !password.0.is_empty())),
+        ("password", table.text("password")?.map(Secret::new)),
+        ("password_file", read_password_file(table)?),
+    ];
+    let mut given = passwords.into_iter().filter_map(|(key, password)| Some((key, password?)));
+    let password = given.next();
+    if let (Some((first, _)), Some((second, _))) = (&password, given.next()) {
+        return Err(table.error(second, format!("`{first}` gives a password too; keep only one")));
+    }
+    let username = match (url_username, table.text("username")?) {
+        (Some(theirs), Some(ours)) if theirs != ours => {
+            return Err(table.error("username", "`url` gives another user name; keep only one"));
+        }
+        (in_url, key) => in_url.or(key.map(str::to_owned)),
+    };
+    match (username, password.map(|(_, password)| password)) {
+        (None, Some(_)) => Err(table.error("username", "missing; a password needs one")),
+        (username, password) => {
+            Ok(username.map(|username| Login { username, password: password.unwrap_or_default() }))
+        }
+    }
+}
+
+fn read_password_file(table: &Table) -> Result<Option<Secret>, Error> {
+    let Some(path) = table.path("password_file")? else { return Ok(None) };
+    let wrong = |cause: &dyn fmt::Display| {
+        let cure = "name a readable UTF-8 file that holds only the password, on one line";
+        table.error("password_file", format!("{cause}; {cure}"))
+    };
+    let text = read_text(&path).map_err(|error| wrong(&error))?;
+    let password = text.trim_matches(['\r', '\n']);
+    if password.is_empty() {
+        return Err(wrong(&"the file is empty"));
+    }
+    if password.len() > MAX_PASSWORD_BYTES || password.contains(['\r', '\n', '\0']) {
+        return Err(wrong(&"the file holds more than a password"));
+    }
+    Ok(Some(Secret::new(password)))
+}
+
+/// The path of a PEM file, and the certificates in it.
+pub(super) fn read_ca_file(
+    table: &Table,
+    address: &Address,
+) -> Result<Option<(PathBuf, Vec<Certificate>)>, Error> {
+    let Some(path) = table.path("ca_file")? else { return Ok(None) };
+    let wrong = |cause: &dyn fmt::Display| table.error("ca_file", cause);
+    if !address.is_tls() {
+        let scheme = address.scheme();
+        return Err(wrong(&format!(
+            "{scheme}:// is not encrypted; use {scheme}s:// or remove this"
+        )));
+    }
+    let cure = "name a PEM file with a BEGIN CERTIFICATE line";
+    let text = read_text(&path).map_err(|error| wrong(&format!("{error}; {cure}")))?;
+    match Certificate::stack_from_pem(text.as_bytes()) {
+        Ok(certificates) if !certificates.is_empty() => Ok(Some((path, certificates))),
+        _ => Err(wrong(&format!("holds no valid certificate; {cure}"))),
+    }
+}

@@ -1,0 +1,66 @@
+//! `[model]`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::Error;
+use super::table::Table;
+
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// `None` is the bundled model.
+    pub path: Option<PathBuf>,
+    /// `None` is the best that works.
+    pub provider: Option<Provider>,
+    /// Replaces the class names in the model's metadata.
+    pub classes: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    TensorRt,
+    Cuda,
+    OpenVino,
+    Cpu,
+}
+
+impl Provider {
+    pub const BEST_FIRST: [Self; 4] = [Self::TensorRt, Self::Cuda, Self::OpenVino, Self::Cpu];
+
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::TensorRt | Self::Cuda)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::TensorRt => "tensorrt",
+            Self::Cuda => "cuda",
+            Self::OpenVino => "openvino",
+            Self::Cpu => "cpu",
+        }
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Model {
+    pub(super) fn read(table: Table) -> Result<Self, Error> {
+        table.allow(&["path", "provider", "classes"])?;
+        let mut providers = vec![("auto", None)];
+        providers.extend(Provider::BEST_FIRST.map(|provider| (provider.name(), Some(provider))));
+        if table.has("classes") && !table.has("path") {
+            return Err(
+                table.error("classes", "applies to your own model; set `path` or remove it")
+            );
+        }
+        Ok(Self {
+            path: table.path("path")?,
+            provider: table.choice("provider", &providers)?.flatten(),
+            classes: table.texts("classes")?,
+        })
+    }
+}

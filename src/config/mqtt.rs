@@ -1,0 +1,49 @@
+//! `[mqtt]`.
+
+use native_tls::TlsConnector;
+
+use super::table::Table;
+use super::{Address, Error, Login, login};
+
+#[derive(Clone, Debug)]
+pub struct Mqtt {
+    pub address: Address,
+    pub login: Option<Login>,
+    pub tls: Option<TlsConnector>,
+    pub client_id: Option<String>,
+}
+
+impl Mqtt {
+    pub(super) fn read(table: Table) -> Result<Self, Error> {
+        table.allow(&[&["url", "client_id"][..], &login::KEYS].concat())?;
+        let form = "write it as \"mqtt://host:1883\", or \"mqtts://host:8883\" for TLS";
+        let wrong = |cause: &str| table.error("url", format!("{cause}; {form}"));
+        let url = table.text("url")?.ok_or_else(|| wrong("missing"))?.trim();
+        if !["mqtt://", "mqtts://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme)) {
+            return Err(wrong("not an MQTT address"));
+        }
+        let (address, in_url) = Address::parse(url).map_err(|e| table.error("url", e))?;
+        if address.expose().path().len() > 1 || address.expose().query().is_some() {
+            return Err(wrong("takes no path or query"));
+        }
+
+        let mut tls = TlsConnector::builder();
+        let trusted = login::read_ca_file(&table, &address)?.map(|(_, trusted)| trusted);
+        for certificate in trusted.into_iter().flatten() {
+            tls.add_root_certificate(certificate).disable_built_in_roots(true);
+        }
+        let tls = address.is_tls().then(|| tls.build()).transpose();
+        Ok(Self {
+            tls: tls.map_err(|error| table.error("url", format!("cannot set up TLS: {error}")))?,
+            login: login::read(&table, in_url)?,
+            client_id: table.name("client_id")?.map(str::to_owned),
+            address,
+        })
+    }
+
+    pub fn host_and_port(&self) -> (&str, u16) {
+        let url = self.address.expose();
+        let usual = if self.address.is_tls() { 8883 } else { 1883 };
+        (url.host_str().unwrap_or_default(), url.port().unwrap_or(usual))
+    }
+}

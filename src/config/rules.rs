@@ -1,0 +1,44 @@
+//! `[rules.fire]` and `[rules.smoke]`, at the top or under a camera.
+
+use super::Error;
+use super::table::Table;
+use crate::detection::Class;
+use crate::rules::{ClassRules, Rules};
+
+/// `rules`, with whatever `parent`'s own `rules` table changes.
+pub(super) fn read(parent: &Table, mut rules: Rules) -> Result<Rules, Error> {
+    let Some(table) = parent.table("rules")? else { return Ok(rules) };
+    table.allow(&Class::ALL.map(Class::name))?;
+    for class in Class::ALL {
+        if let Some(table) = table.table(class.name())? {
+            read_class(&table, &mut rules[class])?;
+        }
+    }
+    Ok(rules)
+}
+
+fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
+    // At 0 every box would count, and at 1 none could.
+    let ratios = [
+        ("min_confidence", &mut rules.min_confidence, 0.01..=0.99),
+        ("min_area_ratio", &mut rules.min_area_ratio, 0.0..=0.99),
+        ("medium_area_ratio", &mut rules.medium_area_ratio, 0.0..=1.0),
+        ("high_area_ratio", &mut rules.high_area_ratio, 0.0..=1.0),
+    ];
+    let times = [
+        ("persist", &mut rules.persist),
+        ("clear_after", &mut rules.clear_after),
+        ("medium_after", &mut rules.medium_after),
+        ("high_after", &mut rules.high_after),
+    ];
+    table.allow(&[ratios.each_ref().map(|r| r.0), times.each_ref().map(|t| t.0)].concat())?;
+    for (key, value, range) in ratios {
+        let must = format!("a number from {} to {}", range.start(), range.end());
+        let in_range = |number| range.contains(&number).then_some(number as f32);
+        *value = table.number(key, &must, in_range)?.unwrap_or(*value);
+    }
+    for (key, value) in times {
+        *value = table.duration(key)?.unwrap_or(*value);
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proptest::prelude::*;
+
+use super::*;
+use crate::detection::Class;
+use crate::testing::seeded;
+
+const EXAMPLE: &str = include_str!("../../config.toml");
+
+fn parse(text: &str) -> Result<Config, Error> {
+    Config::parse(text, Path::new("/site/nvr.toml"), |_| None)
+}
+
+fn camera(lines: &str) -> String {
+    format!("[[cameras]]\nid = 'dock'\n{lines}")
+}
+
+fn input(url: &str) -> Result<Input, Error> {
+    Ok(parse(&camera(&format!("url = '{url}'")))?.cameras.remove(0).input)
+}
+
+fn password(input: &Input) -> &str {
+    input.remote().unwrap().login.as_ref().unwrap().password.expose()
+}
+
+#[test]
+fn the_example_is_valid_and_its_commented_rules_are_the_defaults() {
+    assert_eq!(parse(EXAMPLE).unwrap().cameras.len(), 1);
+    let rules = &EXAMPLE[EXAMPLE.find("[rules.fire]").unwrap()..EXAMPLE.find("[[cam").unwrap()];
+    let is_setting = |line: &&str| line.starts_with('[') || line.contains(" = ");
+    let lines: Vec<_> =
+        rules.lines().filter(is_setting).map(|l| l.trim_start_matches('#')).collect();
+    assert_eq!(lines.len(), 18);
+    assert_eq!(parse(&lines.join("\n")).unwrap().rules, Rules::default());
+}
+
+#[test]
+fn a_camera_overrides_only_the_rules_it_names() {
+    let text =
+        camera("url = 'a.mp4'\nrules.fire.persist = '1.5 s'\n[rules.fire]\nclear_after = '2m'");
+    let config = parse(&text).unwrap();
+    let mut expected = Rules::default();
+    expected[Class::Fire].clear_after = Duration::from_secs(120);
+    assert_eq!(config.rules, expected);
+    expected[Class::Fire].persist = Duration::from_millis(1500);
+    assert_eq!(config.cameras[0].rules, expected);
+}
+
+#[test]
+fn paths_are_relative_to_the_config() {
+    for (url, path) in [
+        ("clips/a b!.mp4", "/site/clips/a b!.mp4"),
+        ("/video/12:30.mp4", "/video/12:30.mp4"),
+        ("file:///video/a%20b #1.mp4", "/video/a b #1.mp4"),
+    ] {
+        assert_eq!(input(url).unwrap(), Input::File { path: path.into(), looped: false });
+    }
+}
+
+#[test]
+fn passwords_in_urls_are_read_as_meant() {
+    for (typed, meant) in
+        [("p@ss", "p@ss"), ("p%2Fss", "p/ss"), ("50%off", "50%off"), ("a:b", "a:b")]
+    {
+        let input = input(&format!("RTSP://admin:{typed}@192.0.2.1:554/s?x=1")).unwrap();
+        assert_eq!(password(&input), meant);
+        assert_eq!(input.remote().unwrap().address.expose().as_str(), "rtsp://192.0.2.1:554/s?x=1");
+    }
+}
+
+#[test]
+fn a_password_file_may_come_from_any_editor() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = format!("url = 'rtsp://admin@cam'\npassword_file = '{}'", file.path().display());
+    for saved in ["p w", "p w\n", "\u{feff}p w\r\n\r\n"] {
+        std::fs::write(&file, saved).unwrap();
+        assert_eq!(password(&parse(&camera(&text)).unwrap().cameras[0].input), "p w");
+    }
+}
+
+#[test]
+fn the_environment_overrides_the_file_and_is_named_in_errors() {
+    let with = |url: &'static str| {
+        let environment = |name: &str| (name == "FIREWATCHD_MQTT_URL").then(|| url.into());
+        Config::parse("mqtt.url = 'mqtt://old'", Path::new("a.toml"), environment)
+    };
+    assert_eq!(with("mqtts://new").unwrap().mqtt.unwrap().host_and_port(), ("new", 8883));
+    assert!(with("new").unwrap_err().to_string().starts_with("FIREWATCHD_MQTT_URL: mqtt.url"));
+}
+
+#[test]
+fn each_mistake_names_the_file_the_place_and_the_cure_but_no_password() {
+    let rtsp = |more: &str| camera(&format!("url = 'rtsp://cam/1'\n{more}"));
+    let mistakes = [
+        ("[mqqt]".into(), "mqqt", "did you mean `mqtt`"),
+        ("[rules.fire]\npersits = '3s'".into(), "rules.fire.persits", "mean `persist`"),
+        ("[rules.fire]\npersist = 3".into(), "rules.fire.persist", "\"3s\""),
+        ("[rules.fire]\npersist = '-3s'".into(), "rules.fire.persist", "\"3s\""),
+        ("rules.smoke.min_confidence = 40".into(), "min_confidence", "0.01 to 0.99"),
+        ("rules.smoke.min_confidence = nan".into(), "min_confidence", "0.01 to 0.99"),
+        ("model.provider = 'gpu'".into(), "model.provider", "\"tensorrt\""),
+        ("node = 'a/b'".into(), "node", "without /"),
+        ("mqtt = 'mqtt://u:hunter2@h'".into(), "mqtt", "[brackets]"),
+        ("mqtt.url = 'u:hunter2@h'".into(), "mqtt.url", "mqtt://host:1883"),
+        ("[mqtt]\nurl = 'mqtt://h'\nca_file = 'a'".into(), "mqtt.ca_file", "mqtts://"),
+        ("[cameras]\nid = 'a'".into(), "cameras", "[[cameras]]"),
+        ("cameras = ['rtsp://u:hunter2@h']".into(), "cameras", "[[cameras]]"),
+        ("[[cameras]]\nurl = 'a.mp4'".into(), "cameras[0].id", "missing"),
+        (camera("ulr = 'a.mp4'"), "\"dock\": cameras[0].ulr", "mean `url`"),
+        (rtsp("").repeat(2), "cameras[1].id", "its own"),
+        (rtsp("password = hunter2"), "line 4", "key = \"text\""),
+        (rtsp("password = “hunter2”"), "line 4", "curly"),
+        (rtsp("password = \"hunter2\\q\""), "line 4", "single quotes"),
+        (rtsp("password = 'hunter2'"), "username", "needs one"),
+        (rtsp("username = 'u'\npassword_file = 'hunter2'"), "password_file", "No such file"),
+        (rtsp("rotate = 45"), "rotate", "90, 180"),
+        (rtsp("loop = true"), "loop", "remove"),
+        (camera("url = 'rtsp://u:a@h'\npassword = 'hunter2'"), "password", "only one"),
+        (camera("url = 'rtsp://u:hunter2/x@h/1'"), "url", "`password`"),
+        (camera("url = 'rtsp://u:12#hunter2@h/1'"), "url", "`password`"),
+        (camera("url = 'rtsp://u:a@hunter2?x@h/1'"), "url", "`password`"),
+        (camera("url = 'rtsp://u:hunter2%41%@h/1'"), "url", "`password`"),
+        (camera("url = 'rtsp://u:hunter2'"), "url", "host:port"),
+        (camera("url = 'rtsp:/u:hunter2@h/1'"), "url", "rtsp://"),
+        (camera("url = 'rtsp//u:hunter2@h/1'"), "url", "rtsp://"),
+        (camera("url = 'cam/video?pwd=hunter2'"), "url", "rtsp://"),
+    ];
+    for (text, place, cure) in mistakes {
+        let error = parse(&text).unwrap_err();
+        let message = error.to_string();
+        assert!(message.starts_with("/site/nvr.toml: "), "{message}");
+        assert!(error.place.ends_with(place) && error.problem.contains(cure), "{message}");
+        assert!(!message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn debug_output_holds_no_password() {
+    let text = camera("url = 'http://u:hunter2@h/hunter2?pwd=hunter2'");
+    let config = parse(&format!("mqtt.url = 'mqtt://u:hunter2@h'\n{text}")).unwrap();
+    assert!(!format!("{config:?} {}", config.cameras[0].input).contains("hunter2"));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn any_password_survives_percent_encoding(meant in "[^\\x00]{1,20}") {
+        let typed = utf8_percent_encode(&meant, NON_ALPHANUMERIC);
+        let input = input(&format!("rtsp://u:{typed}@cam/1")).unwrap();
+        prop_assert_eq!(password(&input), meant);
+    }
+
+    #[test]
+    fn a_raw_password_reaches_the_right_host_or_is_refused(typed in "[a-z0-9@/?#:\\\\ é]{1,10}") {
+        for scheme in ["rtsp", "http"] {
+            if let Ok(input) = input(&format!("{scheme}://u:{typed}@cam/1")) {
+                prop_assert_eq!(input.to_string(), format!("{scheme}://cam"));
+                prop_assert_eq!(password(&input), &typed);
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_by_name(at: prop::sample::Index, junk in "\\PC{0,6}") {
+        let text = EXAMPLE.replace("\n#", "\n").replace("\n ", "\n# ");
+        let mut chars: Vec<char> = text.chars().collect();
+        let at = at.index(chars.len());
+        chars.splice(at..=at, junk.chars());
+        if let Err(error) = parse(&String::from_iter(chars)) {
+            prop_assert_eq!(error.origin, "/site/nvr.toml");
+            prop_assert!(!error.problem.is_empty());
+        }
+    }
+}

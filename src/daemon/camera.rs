@@ -1,0 +1,130 @@
+//! One camera's thread: it plays the source into the inbox, and reconnects for ever.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::Hub;
+use crate::config::{Camera, Input};
+use crate::rules::{Fault, Observation};
+use crate::source::{self, Frame, Poll, Retry, Source};
+
+pub(super) struct Delivery {
+    pub frame: Frame,
+    /// Since the daemon's epoch.
+    pub at: Duration,
+    pub min_confidence: f32,
+}
+
+pub(super) fn start(
+    index: usize,
+    settings: &Camera,
+    hub: &Arc<Hub>,
+) -> std::io::Result<JoinHandle<()>> {
+    let watcher = Watcher {
+        index,
+        source: Source::new(settings.input.clone(), settings.rotate),
+        settings: settings.clone(),
+        hub: hub.clone(),
+        retry: Retry::default(),
+        logged: String::new(),
+    };
+    thread::Builder::new().name("camera".into()).spawn(|| watcher.run())
+}
+
+struct Watcher {
+    index: usize,
+    settings: Camera,
+    source: Source,
+    hub: Arc<Hub>,
+    retry: Retry,
+    /// The latest message, so that a camera that stays down says so once.
+    logged: String,
+}
+
+impl Watcher {
+    fn run(mut self) {
+        let _span = tracing::error_span!("camera", id = %self.settings.id).entered();
+        loop {
+            let error = self.play().err();
+            if self.hub.inbox.is_closed() {
+                return;
+            }
+            match (&self.settings.input, error) {
+                (Input::File { looped: false, .. }, error) => return self.end(error),
+                (Input::File { .. }, None) => {}
+                (_, error) => self.back_off(error),
+            }
+        }
+    }
+
+    /// One connection, or one pass through a file.
+    fn play(&mut self) -> Result<(), source::Error> {
+        let mut start = None;
+        while !self.hub.inbox.is_closed() {
+            let frame = match self.source.poll()? {
+                Poll::Frame(frame) => frame,
+                Poll::Waiting => continue,
+                Poll::End => break,
+            };
+            if start.is_none() {
+                self.retry = Retry::default();
+                let decoder = self.source.decoder().unwrap_or_else(|| "no decoder".into());
+                if self.is_news(format!("video from {}, through {decoder}", self.settings.input)) {
+                    tracing::info!("{}", self.logged);
+                }
+            }
+            let now = self.hub.epoch.elapsed();
+            let at = *start.get_or_insert(now.saturating_sub(frame.at)) + frame.at;
+            // Only a file can be ahead of the clock. It plays at its own speed.
+            self.sleep_until(at);
+            let min_confidence = self.settings.rules.lowest_confidence();
+            self.hub.inbox.put(self.index, Delivery { frame, at, min_confidence });
+        }
+        if let Input::File { looped: true, .. } = self.settings.input {
+            // Even a file of one frame must not be replayed faster than frames are analysed.
+            self.sleep_until(self.hub.epoch.elapsed() + Duration::from_millis(100));
+        }
+        Ok(())
+    }
+
+    fn end(&self, error: Option<source::Error>) {
+        self.hub.inbox.flush(self.index);
+        if let Some(error) = error {
+            tracing::error!("{}: {error}", self.settings.input);
+            self.report(Observation::Trouble(Fault::NoVideo));
+        } else {
+            tracing::info!("the file has ended");
+        }
+        self.report(Observation::Ended);
+    }
+
+    fn back_off(&mut self, error: Option<source::Error>) {
+        if let Some(source::Error::Unauthorized) = error {
+            self.hub.inbox.flush(self.index);
+            self.report(Observation::Trouble(Fault::Unauthorized));
+        }
+        let wait = self.retry.wait_after(error.as_ref());
+        let cause = error.map_or_else(|| "the camera ended the stream".into(), |e| e.to_string());
+        if self.is_news(format!("{}: {cause}", self.settings.input)) {
+            tracing::warn!("{}. Trying again in {wait:?}", self.logged);
+        }
+        self.sleep_until(self.hub.epoch.elapsed() + wait);
+    }
+
+    fn is_news(&mut self, message: String) -> bool {
+        std::mem::replace(&mut self.logged, message) != self.logged
+    }
+
+    fn report(&self, observation: Observation) {
+        self.hub.report(self.index, self.hub.epoch.elapsed(), observation);
+    }
+
+    fn sleep_until(&self, at: Duration) {
+        while let Some(left) = at.checked_sub(self.hub.epoch.elapsed())
+            && !self.hub.inbox.is_closed()
+        {
+            thread::park_timeout(left);
+        }
+    }
+}

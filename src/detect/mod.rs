@@ -1,0 +1,89 @@
+//! Finds fire and smoke in one picture, with ONNX Runtime.
+
+mod contract;
+mod letterbox;
+mod loader;
+mod nms;
+mod output;
+mod provider;
+mod runtime;
+mod scale;
+mod self_test;
+
+use half::f16;
+use ndarray::{Array4, CowArray};
+use ort::session::Session;
+use ort::value::TensorRef;
+
+use self::contract::Contract;
+use self::letterbox::Letterbox;
+pub use self::loader::Loader;
+use self::scale::Scaler;
+use crate::config::Provider;
+use crate::detection::Detection;
+use crate::picture::Picture;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Runtime(String),
+    /// The model is unfit, whatever runs it.
+    #[error("{0}")]
+    Model(String),
+    #[error("provider {provider} does not work: {cause}; {}", provider::cure(*provider))]
+    Provider { provider: Provider, cause: String },
+    #[error("{0}")]
+    Inference(String),
+}
+
+impl<R> From<ort::Error<R>> for Error {
+    fn from(error: ort::Error<R>) -> Self {
+        Self::Inference(error.to_string())
+    }
+}
+
+/// One session and its buffers.
+pub struct Detector {
+    session: Session,
+    provider: Provider,
+    contract: Contract,
+    scaler: Scaler,
+    input: Array4<f32>,
+}
+
+impl Detector {
+    fn new(session: Session, provider: Provider, contract: Contract) -> Self {
+        Self {
+            session,
+            provider,
+            contract,
+            scaler: Scaler::default(),
+            input: Array4::default([0; 4]),
+        }
+    }
+
+    pub fn provider(&self) -> Provider {
+        self.provider
+    }
+
+    /// The boxes of `min_confidence` or more, most confident first.
+    pub fn detect(
+        &mut self,
+        picture: &Picture,
+        min_confidence: f32,
+    ) -> Result<Vec<Detection>, Error> {
+        let letterbox = Letterbox::fit(picture.upright_size(), self.contract.shape);
+        letterbox.fill(self.scaler.upright_rgb(picture, letterbox.content)?, &mut self.input);
+        let outputs = if self.contract.half_precision {
+            let input = self.input.mapv(f16::from_f32);
+            self.session.run(ort::inputs![TensorRef::from_array_view(&input)?])?
+        } else {
+            self.session.run(ort::inputs![TensorRef::from_array_view(&self.input)?])?
+        };
+        let output = match outputs[0].try_extract_array::<f16>() {
+            Ok(half) => CowArray::from(half.mapv(f16::to_f32)),
+            Err(_) => CowArray::from(outputs[0].try_extract_array::<f32>()?),
+        };
+        output::decode(output.view(), &self.contract, &letterbox, min_confidence).map(nms::suppress)
+    }
+}

@@ -1,0 +1,141 @@
+//! Scales a picture's planes first and converts colour after, so that few pixels are converted.
+
+use fast_image_resize::images::{Image, ImageRef};
+use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use image::{DynamicImage, RgbImage};
+use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage};
+
+use super::Error;
+use crate::picture::{Chroma, Colour, Picture, Plane};
+
+#[derive(Default)]
+pub(super) struct Scaler {
+    resizer: Resizer,
+    planes: [Vec<u8>; 3],
+    rgb: RgbImage,
+}
+
+impl Scaler {
+    pub fn upright_rgb(&mut self, picture: &Picture, size: [u32; 2]) -> Result<&RgbImage, Error> {
+        let [width, height] = picture.turned(size);
+        let mut rgb = std::mem::take(&mut self.rgb).into_raw();
+        rgb.resize(3 * width as usize * height as usize, 0);
+        self.convert(picture, [width, height], &mut rgb)
+            .map_err(|error| Error::Inference(format!("cannot scale the picture: {error}")))?;
+        let mut image =
+            DynamicImage::from(RgbImage::from_raw(width, height, rgb).unwrap_or_default());
+        image.apply_orientation(picture.orientation);
+        self.rgb = image.into_rgb8();
+        Ok(&self.rgb)
+    }
+
+    fn convert(
+        &mut self,
+        picture: &Picture,
+        size: [u32; 2],
+        rgb: &mut Vec<u8>,
+    ) -> anyhow::Result<()> {
+        let mut resize =
+            |plane, kind, size, into: &mut _| resize(&mut self.resizer, plane, kind, size, into);
+        let Colour::Yuv { chroma, range, matrix } = picture.colour else {
+            return resize(picture.main, PixelType::U8x3, size, rgb);
+        };
+        let ([width, height], half) = (size, size.map(|side| side.div_ceil(2)));
+        let [y_plane, u_plane, v_plane] = &mut self.planes;
+        resize(picture.main, PixelType::U8, size, y_plane)?;
+        match chroma {
+            Chroma::Planar { u, v } => {
+                resize(u, PixelType::U8, half, u_plane)?;
+                resize(v, PixelType::U8, half, v_plane)?;
+                let (y_stride, u_stride, v_stride) = (width, half[0], half[0]);
+                let planes = YuvPlanarImage {
+                    y_plane,
+                    y_stride,
+                    u_plane,
+                    u_stride,
+                    v_plane,
+                    v_stride,
+                    width,
+                    height,
+                };
+                yuv::yuv420_to_rgb(&planes, rgb, 3 * width, range, matrix)?;
+            }
+            Chroma::Interleaved(uv) => {
+                resize(uv, PixelType::U8x2, half, u_plane)?;
+                let (y_stride, uv_plane, uv_stride) = (width, &**u_plane, 2 * half[0]);
+                let planes =
+                    YuvBiPlanarImage { y_plane, y_stride, uv_plane, uv_stride, width, height };
+                yuv::yuv_nv12_to_rgb(
+                    &planes,
+                    rgb,
+                    3 * width,
+                    range,
+                    matrix,
+                    YuvConversionMode::Balanced,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn resize(
+    resizer: &mut Resizer,
+    plane: Plane,
+    kind: PixelType,
+    [width, height]: [u32; 2],
+    into: &mut Vec<u8>,
+) -> anyhow::Result<()> {
+    into.resize(kind.size() * width as usize * height as usize, 0);
+    // The padding at the end of each row passes for more picture, and is cropped off.
+    let source = ImageRef::new(plane.stride / kind.size() as u32, plane.height, plane.bytes, kind)?;
+    let options = ResizeOptions::new()
+        .crop(0.0, 0.0, plane.width.into(), plane.height.into())
+        // Plain bilinear, as in OpenCV, is what YOLO models are trained and scored with.
+        .resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear))
+        .use_alpha(false);
+    Ok(resizer.resize(&source, &mut Image::from_slice_u8(width, height, into, kind)?, &options)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use image::metadata::Orientation;
+    use yuv::{YuvRange, YuvStandardMatrix};
+
+    use super::*;
+
+    /// Rows of `pixel`, each followed by as much black padding.
+    fn padded(pixel: &[u8], side: usize) -> Vec<u8> {
+        [pixel.repeat(side), vec![0; side * pixel.len()]].concat().repeat(side)
+    }
+
+    #[test]
+    fn every_layout_range_and_matrix_gives_the_same_orange() {
+        let encodings = [
+            (YuvRange::Limited, YuvStandardMatrix::Bt601, [146, 53, 193]),
+            (YuvRange::Limited, YuvStandardMatrix::Bt709, [141, 59, 189]),
+            (YuvRange::Full, YuvStandardMatrix::Bt601, [151, 43, 202]),
+        ];
+        for (range, matrix, [y, u, v]) in encodings {
+            let data = [padded(&[y], 32), padded(&[u], 16), padded(&[v], 16), padded(&[u, v], 16)];
+            let [main, u, v, uv] = [(0, 32), (1, 16), (2, 16), (3, 16)].map(|(index, side)| {
+                let bytes = &data[index];
+                Plane { bytes, width: side, height: side, stride: bytes.len() as u32 / side }
+            });
+            for chroma in [Chroma::Planar { u, v }, Chroma::Interleaved(uv)] {
+                let colour = Colour::Yuv { chroma, range, matrix };
+                let picture =
+                    Picture { main, colour, pixel_aspect: 1.0, orientation: Orientation::Rotate90 };
+                let mut scaler = Scaler::default();
+                let image = scaler.upright_rgb(&picture, [15, 21]).unwrap();
+                assert_eq!(image.dimensions(), (15, 21));
+                for pixel in image.pixels() {
+                    assert!(
+                        pixel.0.iter().zip([255, 128, 0]).all(|(a, b)| a.abs_diff(b) <= 2),
+                        "{pixel:?}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the detector finds, and the rules judge.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use serde::{Serialize, Serializer};
+
+use crate::geometry::{Rect, rounded};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Fire,
+    Smoke,
+}
+
+impl Class {
+    pub const ALL: [Self; 2] = [Self::Fire, Self::Smoke];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fire => "fire",
+            Self::Smoke => "smoke",
+        }
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// One value for each class.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PerClass<T>([T; 2]);
+
+impl<T> PerClass<T> {
+    pub fn from_fn(value: impl FnMut(Class) -> T) -> Self {
+        Self(Class::ALL.map(value))
+    }
+}
+
+impl<T> Index<Class> for PerClass<T> {
+    type Output = T;
+
+    fn index(&self, class: Class) -> &T {
+        &self.0[class as usize]
+    }
+}
+
+impl<T> IndexMut<Class> for PerClass<T> {
+    fn index_mut(&mut self, class: Class) -> &mut T {
+        &mut self.0[class as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Detection {
+    pub class: Class,
+    #[serde(serialize_with = "short")]
+    pub confidence: f32,
+    #[serde(rename = "box")]
+    pub rect: Rect,
+}
+
+fn short<S: Serializer>(value: &f32, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(rounded(*value))
+}

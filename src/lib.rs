@@ -1,0 +1,23 @@
+//! Watches cameras for fire and smoke, and publishes alarms over MQTT.
+//!
+//! Data flows one way: [`source`] gives frames, [`detect`] finds boxes in them, [`rules`] turns
+//! boxes into events and [`mqtt`] delivers those. [`daemon`] and [`cli`] wire the four together.
+
+pub mod cli;
+pub mod config;
+pub mod daemon;
+pub mod detect;
+pub mod detection;
+pub mod event;
+pub mod geometry;
+pub mod mqtt;
+pub mod picture;
+pub mod rules;
+pub mod source;
+
+#[cfg(test)]
+mod testing;
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

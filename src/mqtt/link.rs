@@ -1,0 +1,128 @@
+//! One connection. One message is in flight at a time, which keeps order and pairs each with its
+//! acknowledgement.
+
+use std::time::Duration;
+
+use rumqttc::v5;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::{Error, Message};
+
+const ACK_WAIT: Duration = Duration::from_secs(10);
+const CLOSE_WAIT: Duration = Duration::from_secs(1);
+
+/// What the connection's polling task reports.
+pub(super) enum Notice {
+    Connected,
+    /// With the reason, if the broker refused the message.
+    Acknowledged(Option<String>),
+    Received(Vec<u8>),
+    Closed(Error),
+}
+
+pub(super) enum Client {
+    V5(v5::AsyncClient),
+    V3(rumqttc::AsyncClient),
+}
+
+pub(super) struct Link {
+    client: Client,
+    notices: mpsc::Receiver<Notice>,
+    poller: JoinHandle<()>,
+    /// The latest message that arrived while an acknowledgement was awaited.
+    unread: Option<Vec<u8>>,
+}
+
+fn broken(cause: impl ToString) -> Error {
+    Error::Broken(cause.to_string())
+}
+
+impl Link {
+    pub async fn open(
+        client: Client,
+        notices: mpsc::Receiver<Notice>,
+        poller: JoinHandle<()>,
+    ) -> Result<Self, Error> {
+        let mut link = Self { client, notices, poller, unread: None };
+        while !matches!(link.next().await?, Notice::Connected) {}
+        Ok(link)
+    }
+
+    pub fn version(&self) -> &'static str {
+        match self.client {
+            Client::V5(_) => "5",
+            Client::V3(_) => "3.1.1",
+        }
+    }
+
+    async fn next(&mut self) -> Result<Notice, Error> {
+        match self.notices.recv().await {
+            Some(Notice::Closed(error)) => Err(error),
+            notice => notice.ok_or_else(|| broken("closed")),
+        }
+    }
+
+    pub fn subscribe(&self, topic: &str) -> Result<(), Error> {
+        match &self.client {
+            Client::V5(c) => {
+                c.try_subscribe(topic, v5::mqttbytes::QoS::AtLeastOnce).map_err(broken)
+            }
+            Client::V3(c) => c.try_subscribe(topic, rumqttc::QoS::AtLeastOnce).map_err(broken),
+        }
+    }
+
+    /// Returns once the broker has accepted or refused the message.
+    pub async fn publish(&mut self, message: &Message) -> Result<(), Error> {
+        let Message { topic, payload, retain } = message.clone();
+        match &self.client {
+            Client::V5(c) => c
+                .try_publish(&topic, v5::mqttbytes::QoS::AtLeastOnce, retain, payload)
+                .map_err(broken),
+            Client::V3(c) => {
+                c.try_publish(&topic, rumqttc::QoS::AtLeastOnce, retain, payload).map_err(broken)
+            }
+        }?;
+        let answer = async {
+            loop {
+                match self.next().await? {
+                    Notice::Acknowledged(None) => return Ok(()),
+                    Notice::Acknowledged(Some(reason)) => {
+                        return Err(Error::Refused { topic, reason });
+                    }
+                    Notice::Received(payload) => self.unread = Some(payload),
+                    _ => {}
+                }
+            }
+        };
+        timeout(ACK_WAIT, answer).await.map_err(|_| broken("no acknowledgement"))?
+    }
+
+    /// The next payload on a subscribed topic. Safe to cancel.
+    pub async fn receive(&mut self) -> Result<Vec<u8>, Error> {
+        loop {
+            if let Some(payload) = self.unread.take() {
+                return Ok(payload);
+            }
+            if let Notice::Received(payload) = self.next().await? {
+                return Ok(payload);
+            }
+        }
+    }
+
+    /// Leaves politely, so that the broker discards the last will.
+    pub async fn close(mut self) {
+        let asked = match &self.client {
+            Client::V5(client) => client.try_disconnect().is_ok(),
+            Client::V3(client) => client.try_disconnect().is_ok(),
+        };
+        let _ = timeout(CLOSE_WAIT, async { while asked && self.next().await.is_ok() {} }).await;
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.poller.abort();
+    }
+}

@@ -1,0 +1,64 @@
+//! A borrowed picture, in the form its decoder gave it.
+
+use image::RgbImage;
+use image::metadata::Orientation;
+use yuv::{YuvRange, YuvStandardMatrix};
+
+#[derive(Clone, Copy)]
+pub struct Plane<'a> {
+    pub bytes: &'a [u8],
+    pub width: u32,
+    pub height: u32,
+    /// Bytes from one row to the next, which padding can make more than the row holds.
+    pub stride: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Chroma<'a> {
+    Planar { u: Plane<'a>, v: Plane<'a> },
+    Interleaved(Plane<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Colour<'a> {
+    /// The main plane holds packed RGB.
+    Rgb,
+    /// The main plane holds luma.
+    Yuv { chroma: Chroma<'a>, range: YuvRange, matrix: YuvStandardMatrix },
+}
+
+#[derive(Clone, Copy)]
+pub struct Picture<'a> {
+    pub main: Plane<'a>,
+    pub colour: Colour<'a>,
+    /// A pixel's width over its height.
+    pub pixel_aspect: f64,
+    /// What turns the stored picture upright.
+    pub orientation: Orientation,
+}
+
+impl<'a> Picture<'a> {
+    pub fn from_rgb(image: &'a RgbImage) -> Self {
+        let (width, height) = image.dimensions();
+        Self {
+            main: Plane { bytes: image, width, height, stride: 3 * width },
+            colour: Colour::Rgb,
+            pixel_aspect: 1.0,
+            orientation: Orientation::NoTransforms,
+        }
+    }
+
+    /// Puts a stored width and height in upright order, or the reverse.
+    pub fn turned<T>(&self, [width, height]: [T; 2]) -> [T; 2] {
+        use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+        match self.orientation {
+            Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => [height, width],
+            _ => [width, height],
+        }
+    }
+
+    /// Width and height as a viewer sees them.
+    pub fn upright_size(&self) -> [f64; 2] {
+        self.turned([f64::from(self.main.width) * self.pixel_aspect, f64::from(self.main.height)])
+    }
+}

@@ -1,0 +1,221 @@
+//! Builds `source → decodebin → appsink`. Users' text only ever goes into properties.
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use gst::prelude::*;
+use gst::{ElementFactory, PadProbeReturn, PadProbeType};
+use image::metadata::Orientation;
+use parking_lot::Mutex;
+
+use super::error::SOURCE;
+use super::{Error, decoder, frame};
+use crate::config::{Input, Remote, Transport};
+
+/// How long UDP packets may take to come back into order.
+const JITTER_MS: u32 = 200;
+const STOP_DEADLINE: Duration = Duration::from_secs(3);
+
+/// What GStreamer's threads have noticed.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// Video data has arrived since this was last cleared.
+    pub receiving: bool,
+    /// The decoder has been fed since this was last cleared.
+    pub decoding: bool,
+    /// Its name, and whether it is hardware.
+    pub decoder: Option<(String, bool)>,
+    /// Frames are dropped to the analysis rate before the decoder, which MJPEG allows.
+    pub sampled_early: bool,
+    pub undecodable: Option<String>,
+    /// All tracks are known, and none is video that we can decode.
+    pub lacks_video: bool,
+    /// No track that an RTSP server has listed so far is video.
+    pub describes_no_video: bool,
+    pub orientation: Option<Orientation>,
+    /// The container's duration is a fact, not an estimate.
+    pub states_length: bool,
+    /// The end of the latest buffer on any track.
+    pub reached: Duration,
+}
+
+pub(super) struct Pipeline {
+    pub inner: gst::Pipeline,
+    pub sink: gst_app::AppSink,
+    pub notes: Arc<Mutex<Notes>>,
+}
+
+impl Pipeline {
+    pub fn build(input: &Input, try_hardware: bool) -> Result<Self, Error> {
+        let live = input.remote().is_some();
+        let notes = Arc::default();
+        let source = match input {
+            Input::Rtsp(remote, transport) => rtsp_source(remote, *transport, &notes)?,
+            Input::Http(remote) => {
+                let source = remote_source("souphttpsrc", remote)?;
+                source.set_properties(&[
+                    ("is-live", &true),
+                    ("do-timestamp", &true),
+                    ("retries", &0),
+                ]);
+                source
+            }
+            Input::File { path, .. } => file_source(path)?,
+        };
+        // A camera that changes its SSRC gets a second pad, and each pad needs somewhere to go.
+        let funnel = ElementFactory::make("funnel").build()?;
+        let decoder = decoder::build(live, try_hardware, &notes)?;
+        let sink = sink(live, &notes)?;
+        let inner = gst::Pipeline::new();
+        inner.add_many([&source, &decoder, sink.upcast_ref()])?;
+        if let Input::Rtsp(..) = input {
+            inner.add(&funnel)?;
+            funnel.link(&decoder)?;
+            source.connect_pad_added(move |_, pad| {
+                // On failure the source reports that it is not linked.
+                funnel.request_pad_simple("sink_%u").map(|target| pad.link(&target));
+            });
+        } else {
+            source.link(&decoder)?;
+        }
+        if let Some(pad) = decoder.static_pad("sink").filter(|_| live) {
+            let noted = notes.clone();
+            pad.add_probe(PadProbeType::BUFFER | PadProbeType::BUFFER_LIST, move |_, _| {
+                noted.lock().receiving = true;
+                PadProbeReturn::Ok
+            });
+        }
+        route_tracks(&decoder, &sink, &notes);
+        Ok(Self { inner, sink, notes })
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // Stopping can hang on a dead camera, which must not keep us from trying it again.
+        let (pipeline, (done, finished)) = (self.inner.clone(), mpsc::channel());
+        let stop = move || done.send(pipeline.set_state(gst::State::Null));
+        if std::thread::Builder::new().spawn(stop).is_err()
+            || finished.recv_timeout(STOP_DEADLINE).is_err()
+        {
+            tracing::warn!("the pipeline did not stop in time, and is left behind");
+        }
+    }
+}
+
+fn file_source(path: &Path) -> Result<gst::Element, Error> {
+    let file = std::fs::metadata(path).map_err(Error::Unreadable)?;
+    if !file.is_file() {
+        return Err(Error::Unreadable(std::io::Error::other("not a regular file")));
+    }
+    if file.len() == 0 {
+        return Err(Error::Empty);
+    }
+    std::fs::File::open(path).map_err(Error::Unreadable)?;
+    // As a URI, because the `location` property can't hold a name that is not UTF-8.
+    let absolute = std::path::absolute(path).map_err(Error::Unreadable)?;
+    let source = gst::glib::filename_to_uri(absolute, None)
+        .and_then(|uri| gst::Element::make_from_uri(gst::URIType::Src, &uri, Some(SOURCE)));
+    source.map_err(|error| Error::Setup(error.to_string()))
+}
+
+fn remote_source(factory: &str, remote: &Remote) -> Result<gst::Element, Error> {
+    let location = remote.address.expose().as_str();
+    let source =
+        ElementFactory::make(factory).name(SOURCE).property("location", location).build()?;
+    if let Some(login) = &remote.login {
+        source.set_property("user-id", &login.username);
+        source.set_property("user-pw", login.password.expose());
+    }
+    if let Some(path) = &remote.ca_file {
+        let path = std::path::absolute(path).map_err(Error::Unreadable)?;
+        let trusted = gio::TlsFileDatabase::new(path).map_err(|e| Error::Setup(e.to_string()))?;
+        source.set_property("tls-database", trusted);
+    }
+    Ok(source)
+}
+
+fn rtsp_source(
+    remote: &Remote,
+    transport: Transport,
+    notes: &Arc<Mutex<Notes>>,
+) -> Result<gst::Element, Error> {
+    let source = remote_source("rtspsrc", remote)?;
+    source.set_property("latency", JITTER_MS);
+    source.set_property_from_str(
+        "protocols",
+        match transport {
+            Transport::Tcp => "tcp",
+            Transport::Udp => "udp",
+        },
+    );
+    let (chosen, notes) = (Mutex::new(None), notes.clone());
+    source.connect("select-stream", false, move |values| {
+        let track = values.get(1).and_then(|value| value.get::<u32>().ok());
+        let caps = values.get(2).and_then(|value| value.get::<gst::Caps>().ok());
+        let is_video = caps.is_some_and(|caps| {
+            caps.structure(0).is_some_and(|format| format.get("media") == Ok("video"))
+        });
+        let mut chosen = chosen.lock();
+        *chosen = chosen.or(track.filter(|_| is_video));
+        notes.lock().describes_no_video = chosen.is_none();
+        Some((*chosen == track).to_value())
+    });
+    Ok(source)
+}
+
+fn sink(live: bool, notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error> {
+    let sink = gst_app::AppSink::builder()
+        .caps(&gst::Caps::new_empty_simple("video/x-raw"))
+        .sync(false)
+        .async_(false)
+        .enable_last_sample(false)
+        .max_buffers(2)
+        .drop(live)
+        .build();
+    let pad = sink.static_pad("sink").ok_or(Error::Setup("appsink has no pad".into()))?;
+    let notes = notes.clone();
+    let watched = PadProbeType::EVENT_DOWNSTREAM | PadProbeType::QUERY_DOWNSTREAM;
+    pad.add_probe(watched, move |_, probe| {
+        if let Some(gst::EventView::Tag(tags)) = probe.event().map(|event| event.view())
+            && let Some(tag) = tags.tag().get::<gst::tags::ImageOrientation>()
+        {
+            notes.lock().orientation = frame::orientation(tag.get());
+        }
+        // Saying that we read any stride spares the decoder a copy of every frame.
+        if let Some(gst::QueryViewMut::Allocation(query)) = probe.query_mut().map(|q| q.view_mut())
+        {
+            query.add_allocation_meta::<gst_video::VideoMeta>(None);
+            return PadProbeReturn::Handled;
+        }
+        PadProbeReturn::Ok
+    });
+    Ok(sink)
+}
+
+/// Links the first video track to the sink, and discards the rest.
+fn route_tracks(decoder: &gst::Element, sink: &gst_app::AppSink, notes: &Arc<Mutex<Notes>>) {
+    let Some(target) = sink.static_pad("sink") else { return };
+    let (linked, noted) = (target.clone(), notes.clone());
+    decoder.connect_no_more_pads(move |_| noted.lock().lacks_video = !linked.is_linked());
+    let notes = notes.clone();
+    decoder.connect_pad_added(move |_, pad| {
+        let (wanted, notes) = (pad.link(&target).is_ok(), notes.clone());
+        pad.add_probe(PadProbeType::BUFFER, move |pad, probe| {
+            if let Some(end) = probe.buffer().and_then(|buffer| end_time(pad, buffer)) {
+                let mut notes = notes.lock();
+                notes.reached = notes.reached.max(end);
+            }
+            if wanted { PadProbeReturn::Ok } else { PadProbeReturn::Drop }
+        });
+    });
+}
+
+/// Some containers count their duration in timestamps and some in stream time, so take the later.
+fn end_time(pad: &gst::Pad, buffer: &gst::Buffer) -> Option<Duration> {
+    let end = buffer.pts()?.saturating_add(buffer.duration().unwrap_or_default());
+    let event = pad.sticky_event::<gst::event::Segment>(0)?;
+    let in_stream = event.segment().downcast_ref::<gst::ClockTime>()?.to_stream_time(buffer.pts());
+    Some(end.max(in_stream.unwrap_or_default()).into())
+}
