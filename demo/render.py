@@ -65,7 +65,9 @@ def turbulence(seconds: float, offset: int) -> np.ndarray:
     total = np.zeros_like(X)
     for index, (field, weight) in enumerate(OCTAVES):
         rows = (Y * 0.5 + seconds * (70 + 22 * index)) % HEIGHT
-        total += weight * cv2.remap(field, X + offset, rows, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+        total += weight * cv2.remap(
+            field, X + offset, rows, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
+        )
     return total
 
 

@@ -60,4 +60,6 @@ def read_split(root: Path, split: str) -> list[Sample]:
         raise ValueError(f"no pictures in {folder}")
     unlabelled = flames_only(root)
     labels = root / "labels" / split
-    return [Sample(p, read_boxes(labels / f"{p.stem}.txt"), p.stem not in unlabelled) for p in paths]
+    return [
+        Sample(p, read_boxes(labels / f"{p.stem}.txt"), p.stem not in unlabelled) for p in paths
+    ]

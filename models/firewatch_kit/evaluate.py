@@ -36,7 +36,9 @@ def detect(predict: Predictor, picture: np.ndarray) -> Tensor:
     """Rows of left, top, right, bottom (in 0..1), confidence and class, best first."""
     images, size, corner = letterbox(picture)
     found = non_max_suppression(predict(images), 0.001, NMS_IOU, max_time_img=10)[0]
-    found[:, :4] = ((found[:, :4] - torch.tensor([*corner] * 2)) / torch.tensor([*size] * 2)).clip(0, 1)
+    found[:, :4] = ((found[:, :4] - torch.tensor([*corner] * 2)) / torch.tensor([*size] * 2)).clip(
+        0, 1
+    )
     return found
 
 
@@ -55,7 +57,9 @@ def evaluate(predict: Predictor, samples: list[Sample]) -> dict[str, float | str
     found = [detect(predict, sample.picture()) for sample in samples]
     hits = [matches(f, torch.from_numpy(s.boxes)) for f, s in zip(found, samples, strict=True)]
     rows, labels = torch.cat(found).numpy(), np.concatenate([s.boxes[:, 0] for s in samples])
-    precisions, present = ap_per_class(np.concatenate(hits)[:, None], rows[:, 4], rows[:, 5], labels)[5:7]
+    precisions, present = ap_per_class(
+        np.concatenate(hits)[:, None], rows[:, 4], rows[:, 5], labels
+    )[5:7]
     flagged = np.array([bool((f[:, 4] >= FLAG_CONFIDENCE).any()) for f in found])
     burning = np.array([len(s.boxes) > 0 for s in samples])
     return {

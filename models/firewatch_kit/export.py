@@ -74,6 +74,8 @@ def export(model: DetectionModel) -> onnx.ModelProto:
             dynamo=False,
         )
     # Left to itself, the slimmer wraps each linear layer in reshapes to make it a Gemm.
-    graph = onnxslim.slim(onnx.load_from_string(file.getvalue()), skip_fusion_patterns=["FusionGemm"])
+    graph = onnxslim.slim(
+        onnx.load_from_string(file.getvalue()), skip_fusion_patterns=["FusionGemm"]
+    )
     onnx.helper.set_model_props(graph, METADATA)
     return graph

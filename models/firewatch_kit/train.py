@@ -147,7 +147,9 @@ def train(data: Path, start: Path, out: Path, minutes: float, batch: int) -> Non
         return [composer.scene(*schedule.canvas(progress, step)) for _ in range(batch)]
 
     from_stock = network.is_stock(start)
-    model = network.adopt_stock(start, as_input(scenes(0, 0))) if from_stock else network.load(start)
+    model = (
+        network.adopt_stock(start, as_input(scenes(0, 0))) if from_stock else network.load(start)
+    )
     trainer = Trainer(model, from_stock)
     out.mkdir(parents=True, exist_ok=True)
     if (out / "resume.pt").exists():

@@ -75,7 +75,7 @@ impl Watcher {
                 }
             }
             let now = self.hub.epoch.elapsed();
-            let at = *start.get_or_insert(now.saturating_sub(frame.at)) + frame.at;
+            let at = now.max(*start.get_or_insert(now.saturating_sub(frame.at)) + frame.at);
             // Only a file can be ahead of the clock. It plays at its own speed.
             self.sleep_until(at);
             let min_confidence = self.settings.rules.lowest_confidence();

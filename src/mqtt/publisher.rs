@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::link::Link;
 use super::outbox::Outbox;
@@ -109,7 +109,11 @@ impl Courier {
                 return;
             }
             wait = if dialled.elapsed() > LONGEST_WAIT { FIRST_WAIT } else { wait };
-            sleep(wait).await;
+            // A stop cuts one wait short, for a last try.
+            let closing = *self.wake.borrow();
+            if let Ok(Err(_)) = timeout(wait, self.wake.wait_for(|now| *now != closing)).await {
+                return;
+            }
             wait = (wait * 2).min(LONGEST_WAIT);
         }
     }

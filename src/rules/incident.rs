@@ -18,6 +18,7 @@ pub enum Stage {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Report {
+    /// The latest confidence, with the smoothed box.
     pub seen: Detection,
     pub severity: Severity,
     /// From the onset to the latest sighting.
@@ -81,7 +82,8 @@ impl Incidents {
         let area = track.place.area().min(track.latest.rect.area());
         let before = self.open.as_ref().map(|incident| incident.latest.severity);
         let severity = self.rules.severity(area, duration).max(before.unwrap_or(Severity::Low));
-        let latest = Report { seen: track.latest, severity, duration };
+        let seen = Detection { rect: track.place, ..track.latest };
+        let latest = Report { seen, severity, duration };
 
         self.tracks.0[index].burning = true;
         self.open = Some(Incident { onset, latest });

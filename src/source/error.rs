@@ -5,6 +5,7 @@ use std::time::Duration;
 use gst::ResourceError;
 use gst::prelude::*;
 
+use super::input::SOURCE;
 use crate::config::Input;
 
 #[derive(Debug, thiserror::Error)]
@@ -61,18 +62,19 @@ impl Error {
             cause => redact(&format!("{summary}: {}", cause.trim_end_matches('.')), input),
         };
         let from_camera = input.remote().is_some()
-            && message.src().is_some_and(|element| element.name() == SOURCE)
-            && error.is::<ResourceError>();
-        match (from_camera, error.matches(ResourceError::NotAuthorized)) {
-            (true, true) => Self::Unauthorized,
-            (true, false) => Self::Connection(text),
-            _ => Self::Damaged(text),
+            && message.src().is_some_and(|element| element.name() == SOURCE);
+        if from_camera && error.matches(ResourceError::NotAuthorized) {
+            Self::Unauthorized
+        } else if from_camera && error.is::<ResourceError>() {
+            Self::Connection(text)
+        } else if from_camera && cause.contains("reason error") {
+            // All that the HTTP source says of a refused connection or an untrusted certificate.
+            Self::Connection("the connection failed".into())
+        } else {
+            Self::Damaged(text)
         }
     }
 }
-
-/// The name of each pipeline's first element.
-pub(super) const SOURCE: &str = "source";
 
 /// Drops URLs, whose path or query may hold a password, and the password itself.
 fn redact(text: &str, input: &Input) -> String {

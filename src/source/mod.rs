@@ -3,6 +3,7 @@
 mod decoder;
 mod error;
 mod frame;
+mod input;
 mod pipeline;
 mod retry;
 mod stream;

@@ -1,6 +1,5 @@
-//! Builds `source → decodebin → appsink`. Users' text only ever goes into properties.
+//! Builds `source → decodebin → appsink`.
 
-use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -9,12 +8,9 @@ use gst::{ElementFactory, PadProbeReturn, PadProbeType};
 use image::metadata::Orientation;
 use parking_lot::Mutex;
 
-use super::error::SOURCE;
-use super::{Error, decoder, frame};
-use crate::config::{Input, Remote, Transport};
+use super::{Error, decoder, frame, input};
+use crate::config::Input;
 
-/// How long UDP packets may take to come back into order.
-const JITTER_MS: u32 = 200;
 const STOP_DEADLINE: Duration = Duration::from_secs(3);
 
 /// What GStreamer's threads have noticed.
@@ -50,26 +46,14 @@ impl Pipeline {
     pub fn build(input: &Input, try_hardware: bool) -> Result<Self, Error> {
         let live = input.remote().is_some();
         let notes = Arc::default();
-        let source = match input {
-            Input::Rtsp(remote, transport) => rtsp_source(remote, *transport, &notes)?,
-            Input::Http(remote) => {
-                let source = remote_source("souphttpsrc", remote)?;
-                source.set_properties(&[
-                    ("is-live", &true),
-                    ("do-timestamp", &true),
-                    ("retries", &0),
-                ]);
-                source
-            }
-            Input::File { path, .. } => file_source(path)?,
-        };
-        // A camera that changes its SSRC gets a second pad, and each pad needs somewhere to go.
-        let funnel = ElementFactory::make("funnel").build()?;
+        let source = input::build(input, &notes)?;
         let decoder = decoder::build(live, try_hardware, &notes)?;
         let sink = sink(live, &notes)?;
         let inner = gst::Pipeline::new();
         inner.add_many([&source, &decoder, sink.upcast_ref()])?;
         if let Input::Rtsp(..) = input {
+            // A camera that changes its SSRC gets a second pad, and each pad needs somewhere to go.
+            let funnel = ElementFactory::make("funnel").build()?;
             inner.add(&funnel)?;
             funnel.link(&decoder)?;
             source.connect_pad_added(move |_, pad| {
@@ -102,67 +86,6 @@ impl Drop for Pipeline {
             tracing::warn!("the pipeline did not stop in time, and is left behind");
         }
     }
-}
-
-fn file_source(path: &Path) -> Result<gst::Element, Error> {
-    let file = std::fs::metadata(path).map_err(Error::Unreadable)?;
-    if !file.is_file() {
-        return Err(Error::Unreadable(std::io::Error::other("not a regular file")));
-    }
-    if file.len() == 0 {
-        return Err(Error::Empty);
-    }
-    std::fs::File::open(path).map_err(Error::Unreadable)?;
-    // As a URI, because the `location` property can't hold a name that is not UTF-8.
-    let absolute = std::path::absolute(path).map_err(Error::Unreadable)?;
-    let source = gst::glib::filename_to_uri(absolute, None)
-        .and_then(|uri| gst::Element::make_from_uri(gst::URIType::Src, &uri, Some(SOURCE)));
-    source.map_err(|error| Error::Setup(error.to_string()))
-}
-
-fn remote_source(factory: &str, remote: &Remote) -> Result<gst::Element, Error> {
-    let location = remote.address.expose().as_str();
-    let source =
-        ElementFactory::make(factory).name(SOURCE).property("location", location).build()?;
-    if let Some(login) = &remote.login {
-        source.set_property("user-id", &login.username);
-        source.set_property("user-pw", login.password.expose());
-    }
-    if let Some(path) = &remote.ca_file {
-        let path = std::path::absolute(path).map_err(Error::Unreadable)?;
-        let trusted = gio::TlsFileDatabase::new(path).map_err(|e| Error::Setup(e.to_string()))?;
-        source.set_property("tls-database", trusted);
-    }
-    Ok(source)
-}
-
-fn rtsp_source(
-    remote: &Remote,
-    transport: Transport,
-    notes: &Arc<Mutex<Notes>>,
-) -> Result<gst::Element, Error> {
-    let source = remote_source("rtspsrc", remote)?;
-    source.set_property("latency", JITTER_MS);
-    source.set_property_from_str(
-        "protocols",
-        match transport {
-            Transport::Tcp => "tcp",
-            Transport::Udp => "udp",
-        },
-    );
-    let (chosen, notes) = (Mutex::new(None), notes.clone());
-    source.connect("select-stream", false, move |values| {
-        let track = values.get(1).and_then(|value| value.get::<u32>().ok());
-        let caps = values.get(2).and_then(|value| value.get::<gst::Caps>().ok());
-        let is_video = caps.is_some_and(|caps| {
-            caps.structure(0).is_some_and(|format| format.get("media") == Ok("video"))
-        });
-        let mut chosen = chosen.lock();
-        *chosen = chosen.or(track.filter(|_| is_video));
-        notes.lock().describes_no_video = chosen.is_none();
-        Some((*chosen == track).to_value())
-    });
-    Ok(source)
 }
 
 fn sink(live: bool, notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error> {

@@ -18,7 +18,7 @@ impl Sampler {
         // Some slack, so that jitter takes no frame from a camera that sends just five a second.
         let takes = at + INTERVAL / 8 >= self.due;
         if takes {
-            self.due = self.due.max(at.saturating_sub(INTERVAL / 2)) + INTERVAL;
+            self.due = self.due.max(at.saturating_sub(INTERVAL)) + INTERVAL;
         }
         takes
     }

@@ -143,3 +143,14 @@ fn a_new_ssrc_does_not_break_the_connection() {
     daemon.line_with(&["fire alarm"]);
     assert!(!daemon.lines.iter().any(|line| line.contains("Trying again")), "{:#?}", daemon.lines);
 }
+
+#[test]
+fn cameras_of_every_kind_can_start_at_the_same_moment() {
+    let (site, port) = (Site::new(), free_port());
+    let schemes = ["rtsp", "rtsps", "http", "https"];
+    let cameras = schemes.map(|s| camera(s, &format!("{s}://127.0.0.1:{port}/"), ""));
+    // The deadlock that this guards against is a race.
+    for _ in 0..20 {
+        site.daemon(&cameras).nth_line_with(schemes.len(), &["check the url", "Trying again"]);
+    }
+}

@@ -56,7 +56,7 @@ fn scan_names_each_bad_file_and_carries_on() {
 fn scan_takes_a_long_sound_track_and_a_name_that_is_not_utf8() {
     let site = Site::new();
     site.ffmpeg(DEMO, "-t 1 -c copy second.mp4");
-    site.ffmpeg("second.mp4", "-f lavfi -i sine=d=9 -c:v copy sound.mp4");
+    site.ffmpeg("second.mp4", "-f lavfi -i sine=d=4 -c:v copy sound.mp4");
     let name = std::ffi::OsStr::from_bytes(b"caf\xe9.mp4");
     std::fs::rename(site.path("sound.mp4"), site.path("").join(name)).unwrap();
     Outcome::of(site.firewatchd("scan").arg(name)).exits(0).says(&["no alarm"]);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::cameras::{RtspCamera, h264, mjpeg_camera};
-pub use self::mosquitto::{Broker, Subscriber};
+pub use self::mosquitto::Broker;
 pub use self::process::Process;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");

@@ -1,0 +1,59 @@
+"""Ultralytics at its cheapest on a CPU: OpenVINO, INT8, 640×384, one thread.
+
+usage: peer.py export WEIGHTS DATA FOLDER   quantises a stock two-class YOLOv8n into FOLDER
+       peer.py watch FOLDER URL             prints a line for each frame that it analyses
+"""
+
+import os
+import sys
+from pathlib import Path
+
+# OpenVINO reports no usage where CI is set.
+os.environ.update(CI="true", YOLO_OFFLINE="1", OPENCV_FFMPEG_CAPTURE_OPTIONS="rtsp_transport;tcp")
+
+import cv2  # noqa: E402
+from safetensors.torch import load_file  # noqa: E402
+from ultralytics import YOLO  # noqa: E402
+from ultralytics.nn.tasks import DetectionModel  # noqa: E402
+
+SHAPE = (384, 640)
+ANALYSED_RATE = 5
+
+
+def export(weights: Path, data: Path, folder: Path) -> None:
+    network = DetectionModel("yolov8n.yaml", nc=2, verbose=False)
+    network.load_state_dict(load_file(weights))
+    network.names, network.args, network.task = {0: "fire", 1: "smoke"}, {}, "detect"
+    network.pt_path = folder / "peer.pt"
+    listing = folder / "data.yaml"
+    listing.write_text(
+        f"path: {data.resolve()}\ntrain: images/val\nval: images/val\nnames: [fire, smoke]\n"
+    )
+    model = YOLO("yolov8n.yaml")
+    model.model = network
+    model.export(format="openvino", quantize=8, imgsz=SHAPE, data=listing, fraction=0.25)
+
+
+def watch(folder: Path, url: str) -> None:
+    cv2.setNumThreads(1)
+    model = YOLO(folder / "peer_int8_openvino_model", task="detect")
+    model.predict(
+        cv2.imread(str(Path(__file__).parents[1] / "models/self-test-fire.jpg")),
+        imgsz=SHAPE,
+        verbose=False,
+    )
+    camera = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    stride, count = round(camera.get(cv2.CAP_PROP_FPS) / ANALYSED_RATE), 0
+    # Every frame has to be decoded, but only those analysed are converted to RGB.
+    while camera.grab():
+        count += 1
+        if count % stride == 0:
+            (result,) = model.predict(camera.retrieve()[1], imgsz=SHAPE, verbose=False)
+            print(f"analysed: {len(result.boxes)} boxes", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "export":
+        export(*map(Path, sys.argv[2:]))
+    else:
+        watch(Path(sys.argv[2]), sys.argv[3])

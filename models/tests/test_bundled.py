@@ -1,0 +1,38 @@
+import json
+from collections import Counter
+
+import cv2
+import onnx
+import pytest
+from conftest import MODELS
+from firewatch_kit import evaluate, network
+from firewatch_kit.letterbox import letterbox
+from safetensors import safe_open
+
+CHECKPOINT = MODELS / "firewatch.safetensors"
+
+
+@pytest.mark.parametrize("name", ["firewatch.onnx", "firewatch-int8.onnx"])
+def test_the_graph_holds_the_attention_block_and_no_batch_norm(name):
+    nodes = onnx.load(MODELS / name).graph.node
+    assert "BatchNormalization" not in {node.op_type for node in nodes}
+    block = Counter(node.op_type for node in nodes if f"/model.{network.BLOCK}/" in node.name)
+    assert (block["LayerNormalization"], block["Softmax"], block["MatMul"]) == (2, 1, 8)
+
+
+@pytest.mark.parametrize("size", [(640, 360), (360, 640), (640, 640), (640, 20)])
+def test_the_graph_matches_the_unfolded_network(fire_picture, size):
+    images = letterbox(cv2.resize(fire_picture, size))[0]
+    expected = evaluate.torch_predictor(network.load(CHECKPOINT))(images)
+    error = (evaluate.onnx_predictor(MODELS / "firewatch.onnx")(images) - expected).abs()
+    assert error[:, 4:].max() < 1e-4
+    assert error[:, :4].max() < 0.05
+
+
+def test_the_block_was_trained_and_eta_annealed():
+    with safe_open(CHECKPOINT, "pt") as file:
+        assert json.loads(file.metadata()["run"])["eta_peak"] > 0.01
+    block = network.load(CHECKPOINT).model[network.BLOCK]
+    assert block.norm1.eta == block.norm2.eta == 0
+    # Both start at zero.
+    assert min(block.mix.weight.std(), block.shrink.weight.std()) > 0.005
