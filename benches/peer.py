@@ -23,7 +23,11 @@ ANALYSED_RATE = 5
 def export(weights: Path, data: Path, folder: Path) -> None:
     network = DetectionModel("yolov8n.yaml", nc=2, verbose=False)
     network.load_state_dict(load_file(weights))
-    network.names, network.args, network.task = {0: "fire", 1: "smoke"}, {"data": None}, "detect"
+    network.names, network.args, network.task = (
+        {0: "fire", 1: "smoke"},
+        {"data": None, "imgsz": 640},
+        "detect",
+    )
     network.pt_path = folder / "peer.pt"
     listing = folder / "data.yaml"
     listing.write_text(

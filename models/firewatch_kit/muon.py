@@ -13,7 +13,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     first, third, fifth = QUINTIC
-    matrix = nn.functional.normalize(matrix, dim=(0, 1))  # type: ignore[arg-type]
+    matrix = nn.functional.normalize(matrix, dim=(0, 1))
     for _ in range(5):
         square = matrix @ matrix.T
         higher = torch.addmm(square, square, square, beta=third, alpha=fifth)

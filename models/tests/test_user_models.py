@@ -47,7 +47,7 @@ def test_ultralytics_exports_load(firewatchd, fire_picture, tmp_path, architectu
     torch.manual_seed(0)
     model = YOLO(f"{architecture}.yaml")
     model.model = net = type(model.model)(f"{architecture}.yaml", nc=2, verbose=False)
-    net.names, net.args, net.task = {0: "Smoke", 1: "FIRE"}, {"data": None}, "detect"
+    net.names, net.args, net.task = {0: "Smoke", 1: "FIRE"}, {"data": None, "imgsz": 640}, "detect"
     # Untrained weights fade every picture to nothing, unless the norms are fitted to one.
     for module in net.modules():
         if isinstance(module, torch.nn.BatchNorm2d):

@@ -67,7 +67,9 @@ fn first_frame(camera: &Camera) -> anyhow::Result<String> {
                 return Ok(format!("{width:.0}×{height:.0}, through {decoder}"));
             }
             Poll::Waiting => {}
-            Poll::End => bail!(source::Error::NoVideo),
+            Poll::End => {
+                bail!("the camera ended the stream before its first picture; check the url")
+            }
         }
     }
     bail!(source::Error::NoKeyframe)

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage};
+use anyhow::{anyhow, ensure};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use serde::Serialize;
 
 use crate::config::Config;
@@ -35,20 +35,34 @@ fn confidence(text: &str) -> Result<f32, &'static str> {
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let mut detector = Loader::new(config)?.lenient().best(super::session_threads())?;
     super::each_file(&arguments.images, |path| {
-        let image = read_upright(path)
-            .map_err(|error| anyhow!("{error}; give a whole JPEG, PNG, WebP or BMP file"))?;
+        let image = read_upright(path).map_err(|error| {
+            anyhow!("{}; give a whole JPEG, PNG, WebP or BMP file", error.to_string().trim())
+        })?;
         let detections = detector.detect(&Picture::from_rgb(&image), arguments.min_confidence)?;
         let line = serde_json::to_string(&Line { file: &path.to_string_lossy(), detections })?;
         Ok(writeln!(io::stdout(), "{line}")?)
     })
 }
 
-fn read_upright(path: &Path) -> ImageResult<RgbImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+fn read_upright(path: &Path) -> anyhow::Result<RgbImage> {
+    let reader = ImageReader::open(path)?.with_guessed_format()?;
+    let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
+    let mut decoder = reader.into_decoder()?;
     // A header can claim any size. The default limit is 512 MiB.
     image::Limits::default().reserve(decoder.total_bytes())?;
+    ensure!(!is_jpeg || jpeg_ends(&std::fs::read(path)?), "the picture is truncated");
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
     Ok(image.into_rgb8())
+}
+
+/// The decoder fills what is missing with grey, which would read as "no fire".
+fn jpeg_ends(bytes: &[u8]) -> bool {
+    // Past the application segments, where a thumbnail has an end marker of its own.
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xff, 0xe0..=0xef, high, low, ..] = *rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|marker| marker == [0xff, 0xd9])
 }

@@ -111,7 +111,7 @@ fn read_input(table: &Table) -> Result<Input, Error> {
             let path = percent_decode_str(&url["file://".len()..]).decode_utf8_lossy();
             Input::File { path: table.resolve(path.trim_start_matches("localhost")), looped }
         }
-        None if table.resolve(url).exists() || !is_mistyped_url(url) => {
+        None if table.resolve(url).exists() || !is_mistyped_url(table, url) => {
             Input::File { path: table.resolve(url), looped }
         }
         _ => return Err(table.error("url", format!("must {SCHEMES}"))),
@@ -128,11 +128,13 @@ fn read_input(table: &Table) -> Result<Input, Error> {
 }
 
 /// Paths appear in logs, so a URL that has lost its `://` must not pass for one.
-fn is_mistyped_url(text: &str) -> bool {
-    let first = text.split('/').next().unwrap_or_default().to_lowercase();
-    let scheme = ["rtsp", "rtsps", "http", "https"].contains(&first.trim_end_matches([':', ';']));
-    let host = first.parse::<std::net::Ipv4Addr>().is_ok();
-    scheme || host || first.contains([':', '@']) || text.contains(['?', '=', '&'])
+fn is_mistyped_url(table: &Table, text: &str) -> bool {
+    let first = text.split('/').next().unwrap_or_default();
+    let schemes = ["rtsp", "rtsps", "http", "https"];
+    let scheme = schemes.iter().any(|s| s.eq_ignore_ascii_case(first.trim_end_matches(';')));
+    let host = first.contains('.') && first != text && !table.resolve(first).exists();
+    let address = first.parse::<std::net::Ipv4Addr>().is_ok() || first.contains([':', '@']);
+    scheme || host || address || text.contains(['?', '=', '&'])
 }
 
 fn read_remote(table: &Table, url: &str) -> Result<Remote, Error> {

@@ -44,9 +44,10 @@ pub(super) fn parse(
 ) -> Result<Map<String, Value>, Error> {
     // Not through `config`'s builder, which reads keys as paths and converts between types.
     let mut root = FileFormat::Toml.parse(None, text).map_err(|error| {
-        let (place, problem) = match error.downcast_ref() {
-            Some(error) => describe(error, text),
-            None => ("a number".into(), format!("{error}; write a smaller one, or quote it")),
+        // Asked again, the parser under it has a position for every kind of mistake.
+        let (place, problem) = match text.parse::<toml::Table>() {
+            Err(error) => describe(&error, text),
+            Ok(_) => ("a number".into(), format!("{error}; write a smaller one, or quote it")),
         };
         Error { origin: file.display().to_string(), place, problem }
     })?;

@@ -125,6 +125,8 @@ fn each_mistake_names_the_file_the_place_and_the_cure_but_no_password() {
         (camera("url = 'rtsp://u:hunter2'"), "url", "host:port"),
         (camera("url = 'rtsp:/u:hunter2@h/1'"), "url", "rtsp://"),
         (camera("url = 'rtsp//u:hunter2@h/1'"), "url", "rtsp://"),
+        (rtsp("password = 99999999999999999999"), "line 4", "key = \"text\""),
+        (camera("url = 'cam.local/hunter2/1'"), "url", "rtsp://"),
         (camera("url = 'cam/video?pwd=hunter2'"), "url", "rtsp://"),
     ];
     for (text, place, cure) in mistakes {

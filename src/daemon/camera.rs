@@ -1,5 +1,6 @@
 //! One camera's thread: it plays the source into the inbox, and reconnects for ever.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -8,6 +9,10 @@ use super::Hub;
 use crate::config::{Camera, Input};
 use crate::rules::{Fault, Observation};
 use crate::source::{self, Frame, Poll, Retry, Source};
+
+/// Video that lasts this long ends a spell of trouble.
+const STABLE: Duration = Duration::from_secs(2);
+const REMEMBERED_MESSAGES: usize = 16;
 
 pub(super) struct Delivery {
     pub frame: Frame,
@@ -27,7 +32,8 @@ pub(super) fn start(
         settings: settings.clone(),
         hub: hub.clone(),
         retry: Retry::default(),
-        logged: String::new(),
+        logged: HashSet::new(),
+        was_stable: false,
     };
     thread::Builder::new().name("camera".into()).spawn(|| watcher.run())
 }
@@ -38,8 +44,9 @@ struct Watcher {
     source: Source,
     hub: Arc<Hub>,
     retry: Retry,
-    /// The latest message, so that a camera that stays down says so once.
-    logged: String,
+    /// This spell's messages, so that a camera that stays down or flaps says so once.
+    logged: HashSet<String>,
+    was_stable: bool,
 }
 
 impl Watcher {
@@ -60,7 +67,7 @@ impl Watcher {
 
     /// One connection, or one pass through a file.
     fn play(&mut self) -> Result<(), source::Error> {
-        let mut start = None;
+        let (mut start, mut first_at) = (None, None);
         while !self.hub.inbox.is_closed() {
             let frame = match self.source.poll()? {
                 Poll::Frame(frame) => frame,
@@ -68,14 +75,15 @@ impl Watcher {
                 Poll::End => break,
             };
             if start.is_none() {
-                self.retry = Retry::default();
                 let decoder = self.source.decoder().unwrap_or_else(|| "no decoder".into());
-                if self.is_news(format!("video from {}, through {decoder}", self.settings.input)) {
-                    tracing::info!("{}", self.logged);
+                let message = format!("video from {}, through {decoder}", self.settings.input);
+                if self.is_news(&message) {
+                    tracing::info!("{message}");
                 }
             }
             let now = self.hub.epoch.elapsed();
             let at = now.max(*start.get_or_insert(now.saturating_sub(frame.at)) + frame.at);
+            self.was_stable |= at >= *first_at.get_or_insert(at) + STABLE;
             // Only a file can be ahead of the clock. It plays at its own speed.
             self.sleep_until(at);
             let min_confidence = self.settings.rules.lowest_confidence();
@@ -104,16 +112,23 @@ impl Watcher {
             self.hub.inbox.flush(self.index);
             self.report(Observation::Trouble(Fault::Unauthorized));
         }
+        if std::mem::take(&mut self.was_stable) {
+            self.retry = Retry::default();
+            self.logged.clear();
+        }
         let wait = self.retry.wait_after(error.as_ref());
         let cause = error.map_or_else(|| "the camera ended the stream".into(), |e| e.to_string());
-        if self.is_news(format!("{}: {cause}", self.settings.input)) {
-            tracing::warn!("{}. Trying again in {wait:?}", self.logged);
+        if self.is_news(&cause) {
+            tracing::warn!("{}: {cause}. Trying again in {wait:?}", self.settings.input);
         }
         self.sleep_until(self.hub.epoch.elapsed() + wait);
     }
 
-    fn is_news(&mut self, message: String) -> bool {
-        std::mem::replace(&mut self.logged, message) != self.logged
+    fn is_news(&mut self, message: &str) -> bool {
+        if self.logged.len() >= REMEMBERED_MESSAGES {
+            self.logged.clear();
+        }
+        self.logged.insert(message.into())
     }
 
     fn report(&self, observation: Observation) {

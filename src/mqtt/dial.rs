@@ -21,7 +21,7 @@ const QUEUE: usize = 16;
 pub(super) async fn dial(
     settings: &config::Mqtt,
     client_id: &str,
-    will: Option<&Message>,
+    will: &Message,
 ) -> Result<Link, Error> {
     match v5(settings, client_id, will).await {
         Err(Error::Broken(_)) => v3(settings, client_id, will).await,
@@ -49,11 +49,7 @@ fn io_error(error: &std::io::Error) -> Error {
     }
 }
 
-async fn v5(
-    settings: &config::Mqtt,
-    client_id: &str,
-    will: Option<&Message>,
-) -> Result<Link, Error> {
+async fn v5(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<Link, Error> {
     use rumqttc::v5::mqttbytes::QoS;
     use rumqttc::v5::mqttbytes::v5::{ConnectReturnCode as Code, LastWill, Packet, PubAckReason};
     use rumqttc::v5::{AsyncClient, ConnectionError as Failure, Event, MqttOptions};
@@ -67,9 +63,8 @@ async fn v5(
     if let Some(login) = &settings.login {
         options.set_credentials(&login.username, login.password.expose());
     }
-    if let Some(Message { topic, payload, retain }) = will.cloned() {
-        options.set_last_will(LastWill::new(topic, payload, QoS::AtLeastOnce, retain, None));
-    }
+    let Message { topic, payload, retain } = will.clone();
+    options.set_last_will(LastWill::new(topic, payload, QoS::AtLeastOnce, retain, None));
     let (client, mut connection) = AsyncClient::new(options, QUEUE);
     start(Client::V5(client), |notices| async move {
         loop {
@@ -90,6 +85,11 @@ async fn v5(
                 )) => {
                     return Error::Login;
                 }
+                Err(Failure::ConnectionRefused(code))
+                    if code != Code::UnsupportedProtocolVersion =>
+                {
+                    return Error::Declined(format!("{code:?}"));
+                }
                 Err(Failure::Io(error)) => return io_error(&error),
                 Err(Failure::Timeout(_)) => return Error::Unreachable("no answer".into()),
                 Err(Failure::Tls(error)) => return Error::Tls(error.to_string()),
@@ -101,11 +101,7 @@ async fn v5(
     .await
 }
 
-async fn v3(
-    settings: &config::Mqtt,
-    client_id: &str,
-    will: Option<&Message>,
-) -> Result<Link, Error> {
+async fn v3(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<Link, Error> {
     use rumqttc::{AsyncClient, ConnectReturnCode as Code, ConnectionError as Failure};
     use rumqttc::{Event, LastWill, MqttOptions, Packet, QoS};
 
@@ -115,9 +111,8 @@ async fn v3(
     if let Some(login) = &settings.login {
         options.set_credentials(&login.username, login.password.expose());
     }
-    if let Some(Message { topic, payload, retain }) = will.cloned() {
-        options.set_last_will(LastWill::new(topic, payload, QoS::AtLeastOnce, retain));
-    }
+    let Message { topic, payload, retain } = will.clone();
+    options.set_last_will(LastWill::new(topic, payload, QoS::AtLeastOnce, retain));
     let (client, mut connection) = AsyncClient::new(options, QUEUE);
     connection.set_network_options(network());
     start(Client::V3(client), |notices| async move {

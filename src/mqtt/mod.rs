@@ -24,7 +24,9 @@ pub enum Error {
     Tls(String),
     #[error("the broker refused the login; check mqtt.username and mqtt.password")]
     Login,
-    #[error("the connection broke ({0}); check that the url's scheme suits the port")]
+    #[error("the broker declined to connect ({0}); it must allow QoS 1 and retained messages")]
+    Declined(String),
+    #[error("the connection broke ({0}); see the broker's log, and check mqtt:// against mqtts://")]
     Broken(String),
     #[error("the broker refused {topic} ({reason}); allow that topic in the broker's ACL")]
     Refused { topic: String, reason: String },
@@ -48,9 +50,11 @@ fn unique_client_id() -> String {
 
 /// Sends a message through the broker and back, leaving a running daemon undisturbed.
 pub async fn check(settings: &config::Mqtt, node: &str) -> Result<(), Error> {
-    let mut link = dial::dial(settings, &unique_client_id(), None).await?;
     let payload = Uuid::new_v4().to_string().into_bytes();
     let probe = Message { topic: topic(node, "check"), payload, retain: false };
+    // Retained like the daemon's, which some brokers refuse. Being empty, it leaves nothing behind.
+    let will = Message { payload: Vec::new(), retain: true, ..probe.clone() };
+    let mut link = dial::dial(settings, &unique_client_id(), &will).await?;
     link.subscribe(&probe.topic)?;
     link.publish(&probe).await?;
     let echo = async |link: &mut Link| {

@@ -89,7 +89,7 @@ impl Courier {
         let (mut wait, mut reported) = (FIRST_WAIT, String::new());
         loop {
             let dialled = Instant::now();
-            let outcome = match dial::dial(&self.settings, &client_id, Some(&will)).await {
+            let outcome = match dial::dial(&self.settings, &client_id, &will).await {
                 Ok(link) => {
                     tracing::info!(
                         "connected to the broker at {address} with MQTT {}",

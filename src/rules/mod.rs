@@ -21,7 +21,7 @@ pub use self::settings::{ClassRules, Rules, Severity};
 use crate::detection::{Class, Detection, PerClass};
 
 /// The most time that one frame can stand for. What happened in a longer gap is unknown, so it
-/// counts neither toward an alarm nor toward clearing one.
+/// counts toward neither an alarm, nor its severity, nor clearing it.
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
@@ -90,6 +90,8 @@ pub struct Judge {
     incidents: PerClass<Incidents>,
     health: Health,
     last_frame_at: Option<Duration>,
+    /// The clock that incidents run on: time, less the gaps.
+    watched: Duration,
 }
 
 impl Judge {
@@ -98,6 +100,7 @@ impl Judge {
             incidents: PerClass::from_fn(|class| Incidents::new(class, rules[class])),
             health: Health::default(),
             last_frame_at: None,
+            watched: Duration::ZERO,
         }
     }
 
@@ -106,11 +109,11 @@ impl Judge {
         let mut decisions = self.health.observe(at, observation);
         if let Observation::Frame(detections) = observation {
             let last = self.last_frame_at.unwrap_or(at);
-            let at = at.max(last);
-            self.last_frame_at = Some(at);
-            let step = (at - last).min(LONGEST_STEP);
+            self.last_frame_at = Some(at.max(last));
+            let step = at.saturating_sub(last).min(LONGEST_STEP);
+            self.watched += step;
             for class in Class::ALL {
-                let stages = self.incidents[class].advance(at, step, detections);
+                let stages = self.incidents[class].advance(self.watched, step, detections);
                 decisions
                     .extend(stages.into_iter().map(|(s, report)| Decision::Incident(s, report)));
             }

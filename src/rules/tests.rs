@@ -118,7 +118,9 @@ fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
     let mut judge = Judge::new(&Rules::default());
     let burning = |_| vec![small_at(0.4, 0.4)];
     assert_eq!(play_on(&mut judge, 5, 0..2, burning), []);
-    assert_eq!(names(&play_on(&mut judge, 5, 10..12, burning)), [(10.2, "alarm")]);
+    let resumed = play_on(&mut judge, 5, 300..302, burning);
+    assert_eq!((resumed.len(), resumed[0].0.floor()), (1, 300.0));
+    assert_eq!(report(&resumed[0]).duration, Duration::from_secs(3));
     let lost = judge.observe(Duration::from_secs(500), &Observation::Tick);
     assert_eq!(lost, [Decision::Fault(Fault::NoVideo)]);
     assert_eq!(names(&play_on(&mut judge, 5, 600..610, |_| vec![])), [(600.0, "restored")]);

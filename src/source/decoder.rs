@@ -7,7 +7,7 @@ use gst::prelude::*;
 use gst::{BufferFlags, PadProbeReturn, PadProbeType};
 use parking_lot::Mutex;
 
-use super::pipeline::Notes;
+use super::pipeline::{DISCARD, Notes};
 use super::timing::Sampler;
 
 /// A thread costs memory and a frame of delay, and one keeps up with this many pixels a frame.
@@ -68,7 +68,10 @@ pub(super) fn build(
 fn verdict(factory: &gst::ElementFactory, try_hardware: bool) -> &'static str {
     let is = |word| factory.klass().contains(word);
     // A playlist posing as a video must not make us fetch the addresses in it.
-    if is("Adaptive") || is("Demuxer/Network") || (is_hardware(factory) && !try_hardware) {
+    let fetches = is("Adaptive") || is("Demuxer/Network");
+    // These spin for ever at the end of a file.
+    let hangs = factory.name().starts_with("avdemux_");
+    if fetches || hangs || (is_hardware(factory) && !try_hardware) {
         "skip"
     } else if is("Audio") && !is("Video") && !is("Demux") {
         "expose"
@@ -86,17 +89,16 @@ fn set_if_present(element: &gst::Element, property: &str, value: &str) {
 fn adopt(element: &gst::Element, live: bool, notes: &Arc<Mutex<Notes>>) {
     let Some(factory) = element.factory() else { return };
     let is = |word| factory.klass().contains(word);
-    match factory.name().as_str() {
-        // Otherwise it waits for more tracks until megabytes have queued.
-        "multipartdemux" => element.set_property("single-stream", true),
-        "qtdemux" | "matroskademux" | "avidemux" | "flvdemux" => notes.lock().states_length = true,
-        _ if is("Decoder") && (is("Video") || is("Image")) => {
-            notes.lock().decoder = Some((factory.name().into(), is_hardware(&factory)));
-            // Half-decoded frames are grey and smeared, like smoke.
-            set_if_present(element, "output-corrupt", "false");
-            guard(element, live, notes.clone());
-        }
-        _ => {}
+    if is("Demux") {
+        let mut notes = notes.lock();
+        notes.demuxer = element.static_pad("sink");
+        notes.states_length |=
+            ["qtdemux", "matroskademux", "avidemux", "flvdemux"].contains(&factory.name().as_str());
+    } else if is("Decoder") && (is("Video") || is("Image")) {
+        notes.lock().decoder = Some((factory.name().into(), is_hardware(&factory)));
+        // Half-decoded frames are grey and smeared, like smoke.
+        set_if_present(element, "output-corrupt", "false");
+        guard(element, live, notes.clone());
     }
 }
 
@@ -133,7 +135,7 @@ fn guard(decoder: &gst::Element, live: bool, notes: Arc<Mutex<Notes>>) {
         } else if let Some(buffer) = probe.buffer() {
             let mut notes = notes.lock();
             if live && !gate.lock().admits(buffer.flags(), notes.sampled_early) {
-                return PadProbeReturn::Drop;
+                return DISCARD;
             }
             notes.decoding = true;
         }

@@ -8,6 +8,8 @@ use gst::prelude::*;
 use super::input::SOURCE;
 use crate::config::Input;
 
+const REMUX: &str = "if it plays in a player, remux it: ffmpeg -i FILE -map 0:v:0 -c copy out.mkv";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("GStreamer is incomplete ({0}); run deploy/install-deps")]
@@ -28,13 +30,17 @@ pub enum Error {
          recording again"
     )]
     Truncated { reached: Duration, stated: Duration },
-    #[error("not a video, or a truncated or damaged one ({0}); check that it plays in a player")]
+    #[error("not a video, or a truncated or damaged one ({0}); {REMUX}")]
     Damaged(String),
-    #[error("there is no video in it; choose a stream or file that has a picture")]
+    #[error("there is no video in it that GStreamer finds; {REMUX}")]
     NoVideo,
+    #[error("there is no video in it; give the url of a stream that has a picture")]
+    NoVideoStream,
+    #[error("not an MJPEG stream; give the stream's url, not a snapshot's, a page's or a file's")]
+    NotMjpeg,
     #[error("no decoder for {0}; run deploy/install-deps, or choose H.264, H.265 or MJPEG")]
     NoDecoder(String),
-    #[error("no data for {0:.0?}; check the camera, and try transport = \"udp\" if it never sends")]
+    #[error("no video data for {0:.0?}; check the camera; RTSP may need transport = \"udp\"")]
     Silent(Duration),
     #[error("data arrives but no keyframe; set the camera's keyframe interval to a few seconds")]
     NoKeyframe,
@@ -51,6 +57,16 @@ impl From<gst::glib::BoolError> for Error {
 }
 
 impl Error {
+    /// Swaps a cause and cure that suit a file for those that suit `input`.
+    pub(super) fn suited_to(self, input: &Input) -> Self {
+        match (input, self) {
+            (Input::Http(_), Self::Damaged(_) | Self::NoVideo | Self::NoPicture) => Self::NotMjpeg,
+            (Input::Rtsp(..), Self::NoVideo) => Self::NoVideoStream,
+            (Input::Rtsp(..), Self::Damaged(cause)) => Self::Connection(cause),
+            (_, error) => error,
+        }
+    }
+
     pub(super) fn from_bus(message: &gst::message::Error, input: &Input) -> Self {
         let error = message.error();
         // The first line of the debug text is a place in GStreamer's source. The cause follows.

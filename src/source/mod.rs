@@ -53,11 +53,15 @@ impl Source {
                 Ok(poll)
             }
             Err(error) => {
-                let Some(decoder) = stream.hardware_to_blame(&error) else { return Err(error) };
-                tracing::warn!("{decoder} does not work ({error}); decoding in software");
-                self.try_hardware = false;
-                // A file that has begun would start over, and be judged twice.
-                if stream.has_begun() { Err(error) } else { Ok(Poll::Waiting) }
+                if let Some(decoder) = stream.hardware_to_blame(&error) {
+                    tracing::warn!("{decoder} does not work on this video; decoding in software");
+                    self.try_hardware = false;
+                    // A file that has begun would start over, and be judged twice.
+                    if !stream.has_begun() {
+                        return Ok(Poll::Waiting);
+                    }
+                }
+                Err(error.suited_to(&self.input))
             }
         }
     }

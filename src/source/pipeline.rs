@@ -12,6 +12,8 @@ use super::{Error, decoder, frame, input};
 use crate::config::Input;
 
 const STOP_DEADLINE: Duration = Duration::from_secs(3);
+/// Drops a buffer in a probe. `Drop` itself makes GStreamer 1.22 log a critical warning each time.
+pub(super) const DISCARD: PadProbeReturn = PadProbeReturn::Handled;
 
 /// What GStreamer's threads have noticed.
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub(super) struct Notes {
     /// No track that an RTSP server has listed so far is video.
     pub describes_no_video: bool,
     pub orientation: Option<Orientation>,
+    /// The pad through which a demuxer reads.
+    pub demuxer: Option<gst::Pad>,
     /// The container's duration is a fact, not an estimate.
     pub states_length: bool,
     /// The end of the latest buffer on any track.
@@ -51,17 +55,29 @@ impl Pipeline {
         let sink = sink(live, &notes)?;
         let inner = gst::Pipeline::new();
         inner.add_many([&source, &decoder, sink.upcast_ref()])?;
-        if let Input::Rtsp(..) = input {
-            // A camera that changes its SSRC gets a second pad, and each pad needs somewhere to go.
-            let funnel = ElementFactory::make("funnel").build()?;
-            inner.add(&funnel)?;
-            funnel.link(&decoder)?;
-            source.connect_pad_added(move |_, pad| {
-                // On failure the source reports that it is not linked.
-                funnel.request_pad_simple("sink_%u").map(|target| pad.link(&target));
-            });
-        } else {
-            source.link(&decoder)?;
+        match input {
+            Input::Rtsp(..) => {
+                // A camera that changes its SSRC gets a second pad, which needs somewhere to go.
+                let funnel = ElementFactory::make("funnel").build()?;
+                inner.add(&funnel)?;
+                funnel.link(&decoder)?;
+                link_each_pad(&source, move || funnel.request_pad_simple("sink_%u"));
+            }
+            Input::Http(_) => {
+                // Not left to decodebin, which would take a snapshot or a recording for live video.
+                let parts = ElementFactory::make("multipartdemux").build()?;
+                // Cameras misspell the type of each part.
+                let jpeg = ElementFactory::make("capssetter")
+                    .property("caps", gst::Caps::new_empty_simple("image/jpeg"))
+                    .property("join", false)
+                    .property("replace", true)
+                    .build()?;
+                inner.add_many([&parts, &jpeg])?;
+                source.link(&parts)?;
+                jpeg.link(&decoder)?;
+                link_each_pad(&parts, move || jpeg.static_pad("sink"));
+            }
+            Input::File { .. } => source.link(&decoder)?,
         }
         if let Some(pad) = decoder.static_pad("sink").filter(|_| live) {
             let noted = notes.clone();
@@ -86,6 +102,16 @@ impl Drop for Pipeline {
             tracing::warn!("the pipeline did not stop in time, and is left behind");
         }
     }
+}
+
+fn link_each_pad(
+    element: &gst::Element,
+    target: impl Fn() -> Option<gst::Pad> + Send + Sync + 'static,
+) {
+    element.connect_pad_added(move |_, pad| {
+        // On failure the element reports that it is not linked.
+        target().map(|target| pad.link(&target));
+    });
 }
 
 fn sink(live: bool, notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error> {
@@ -130,7 +156,7 @@ fn route_tracks(decoder: &gst::Element, sink: &gst_app::AppSink, notes: &Arc<Mut
                 let mut notes = notes.lock();
                 notes.reached = notes.reached.max(end);
             }
-            if wanted { PadProbeReturn::Ok } else { PadProbeReturn::Drop }
+            if wanted { PadProbeReturn::Ok } else { DISCARD }
         });
     });
 }

@@ -134,7 +134,11 @@ impl Stream {
         if notes.states_length && notes.reached + LENGTH_SLACK < stated {
             return Err(Error::Truncated { reached: notes.reached, stated });
         }
-        if self.has_begun || self.is_live() { Ok(()) } else { Err(Error::NoVideo) }
+        if self.has_begun || matches!(self.input, Input::Rtsp(..)) {
+            Ok(())
+        } else {
+            Err(Error::NoVideo)
+        }
     }
 
     fn wait(&mut self) -> Result<(), Error> {
@@ -145,6 +149,14 @@ impl Stream {
         waited.for_data = if receiving { Duration::ZERO } else { waited.for_data + POLL };
         waited.on_decoder += if notes.decoding { POLL } else { Duration::ZERO };
         if !live {
+            // decodebin swallows an error that a demuxer posts while it is still being plugged in.
+            let gave_up = notes
+                .demuxer
+                .as_ref()
+                .is_some_and(|pad| pad.task_state() == gst::TaskState::Paused);
+            if gave_up && notes.decoder.is_none() && waited.in_all >= 4 * POLL {
+                return Err(Error::Damaged("no track can be read".into()));
+            }
             return if waited.in_all < FILE_STALL { Ok(()) } else { Err(Error::NoPicture) };
         }
         if waited.for_data >= SILENCE {

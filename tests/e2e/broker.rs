@@ -153,3 +153,11 @@ fn a_broker_without_mqtt_5_gets_the_alarm_over_3_1_1() {
     assert!(site.daemon(&[mqtt, short_fire(&site, "a")]).exits(0).contains("MQTT 3.1.1"));
     assert_eq!(subscriber.all_types("a"), ["alarm"]);
 }
+
+#[test]
+fn check_fails_on_a_broker_that_the_daemon_could_not_use() {
+    let site = Site::new();
+    let broker = Broker::start(&site, free_port(), "allow_anonymous true\nretain_available false");
+    site.configure(&[broker.table(), camera("a", DEMO, "")]);
+    site.run("check --config site.toml --connect").exits(1).says(&["RetainNotSupported"]);
+}

@@ -89,6 +89,7 @@ fn bad_cameras_are_faults_and_never_stop_a_good_one() {
         camera("lost", &server.url("nowhere?password=hunter2"), LOGIN),
         camera("lost-http", &format!("http://127.0.0.1:{http}/x/hunter2?pwd=hunter2"), ""),
         camera("audio", &server.url("audio"), LOGIN),
+        camera("snapshot", &format!("http://127.0.0.1:{http}/snapshot.jpg"), ""),
         camera("file", "missing.mp4", ""),
         camera("good", &server.url("s"), LOGIN),
     ]);
@@ -97,12 +98,12 @@ fn bad_cameras_are_faults_and_never_stop_a_good_one() {
         assert_eq!(subscriber.event(id, "fault")["reason"], "unauthorized");
         daemon.line_with(&[&format!("id={id}}}"), "`password`", "again in 30s"]);
     }
-    for id in ["down", "lost", "lost-http", "audio", "file"] {
+    for id in ["down", "lost", "lost-http", "audio", "snapshot", "file"] {
         assert_eq!(subscriber.event(id, "fault")["reason"], "no_video");
     }
     daemon.line_with(&["id=audio", "no video in it"]);
     daemon.line_with(&["id=lost}", "404"]);
-    daemon.stop();
+    assert_eq!(daemon.stop().matches("not an MJPEG stream").count(), 1);
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn scan_names_each_bad_file_and_carries_on() {
     site.write("empty.mp4", "");
     site.write("text.mp4", "not a video\n".repeat(99));
     site.ffmpeg(DEMO, "-f lavfi -i sine=d=1 -map 1 audio.mp4");
+    site.ffmpeg(DEMO, "-t 0.5 a.gif");
     site.ffmpeg(DEMO, "-c copy no-index.mp4");
     site.ffmpeg(DEMO, "-c copy -movflags faststart cut.mp4");
     site.ffmpeg(DEMO, "-c copy cut.mkv");
@@ -40,14 +41,18 @@ fn scan_names_each_bad_file_and_carries_on() {
         ("cut.mp4", "truncated"),
         ("cut.mkv", "truncated"),
         ("missing.mp4", "No such file"),
+        ("a.gif", "remux"),
     ];
     let mut command = site.firewatchd("scan --json rtsp://a:hunter2@127.0.0.1/");
     let outcome =
-        Outcome::of(command.args(causes.map(|(file, _)| file))).exits(1).says(&["8 of 8"]);
+        Outcome::of(command.args(causes.map(|(file, _)| file))).exits(1).says(&["9 of 9"]);
     for (file, cause) in causes {
         let named = |line: &str| line.contains(&format!("{file}: ")) && line.contains(cause);
         assert!(outcome.stderr.lines().any(named), "{file}:\n{}", outcome.stderr);
     }
+    // How a file with no index fails depends on a race inside GStreamer.
+    let repeated = site.run(&format!("scan {}", "no-index.mp4 ".repeat(20)));
+    assert_eq!(repeated.stderr.matches("truncated").count(), 20, "{}", repeated.stderr);
     let alarmed: Vec<_> = outcome.json().iter().map(|event| event["file"].clone()).collect();
     assert_eq!(alarmed, ["cut.mp4", "cut.mkv"], "what comes before the cut still counts");
 }
@@ -66,10 +71,13 @@ fn scan_takes_a_long_sound_track_and_a_name_that_is_not_utf8() {
 fn detect_prints_a_line_a_picture_and_carries_on_past_bad_ones() {
     let site = Site::new();
     site.write("fire.png", FIRE_JPEG);
-    site.write("empty.jpg", "");
+    site.write("cut.jpg", &FIRE_JPEG[..3000]);
     site.ffmpeg(DEMO, "-frames:v 1 quiet.png");
-    let lines =
-        site.run("detect empty.jpg fire.png quiet.png").exits(1).says(&["empty.jpg"]).json();
+    let lines = site
+        .run("detect cut.jpg fire.png quiet.png")
+        .exits(1)
+        .says(&["cut.jpg: the picture is truncated"])
+        .json();
     assert_eq!(lines[1], serde_json::json!({"file": "quiet.png", "detections": []}));
     let flame = &lines[0]["detections"][0];
     let [left, top, right, bottom]: [f64; 4] =

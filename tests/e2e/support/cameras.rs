@@ -47,6 +47,11 @@ pub fn mjpeg_camera(tls: Option<native_tls::TlsAcceptor>) -> u16 {
 fn serve(mut stream: impl Read + Write) -> Option<()> {
     let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
     let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let jpeg = include_bytes!("../../../models/self-test-fire.jpg");
+    if request.first()?.contains("/snapshot") {
+        let head = b"HTTP/1.0 200 OK\r\nContent-Type: image/jpeg\r\n\r\n";
+        return stream.write_all(&[&head[..], jpeg].concat()).ok();
+    }
     let head = if !request.first()?.contains("/video") {
         "404 Not Found"
     } else if !request.iter().any(|line| line.ends_with("Basic dmlld2VyOmh1bnRlcjI=")) {
@@ -55,9 +60,8 @@ fn serve(mut stream: impl Read + Write) -> Option<()> {
         "200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame"
     };
     write!(stream, "HTTP/1.0 {head}\r\n\r\n").ok()?;
-    let jpeg = include_bytes!("../../../models/self-test-fire.jpg");
     let part =
-        format!("--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n", jpeg.len());
+        format!("--frame\r\nContent-Type: image/jpg\r\nContent-Length: {}\r\n\r\n", jpeg.len());
     head.starts_with("200").then_some(())?;
     loop {
         stream.write_all(&[part.as_bytes(), jpeg, b"\r\n"].concat()).ok()?;

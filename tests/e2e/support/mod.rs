@@ -26,7 +26,7 @@ pub fn shared(path: &str) -> Option<String> {
     assert!(std::env::var_os("CI").is_none(), "{path} must be there in CI");
     // Past the test runner's capture, so that it shows.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: it needs ../shared", test.name().unwrap()).unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: it needs ../shared", test.name().unwrap());
     None
 }
 
@@ -94,7 +94,10 @@ impl Site {
     }
 
     pub fn firewatchd(&self, words: &str) -> Command {
-        self.command(env!("CARGO_BIN_EXE_firewatchd"), words)
+        let mut command = self.command(env!("CARGO_BIN_EXE_firewatchd"), words);
+        // Any misuse of GStreamer fails the test.
+        command.env("G_DEBUG", "fatal-criticals");
+        command
     }
 
     pub fn run(&self, words: &str) -> Outcome {
