@@ -43,7 +43,9 @@ class Contender:
 def start_camera(args: argparse.Namespace, stack: ExitStack) -> str:
     width, height = map(int, args.size.split("x"))
     bits = max(800_000, 2 * width * height)
-    coding = f"-an -vf scale={width}:{height},fps=25,noise=alls=6:allf=t -preset veryfast -bf 0"
+    coding = (
+        f"-an -vf scale={width}:{height},setsar=1,fps=25,noise=alls=6:allf=t -preset veryfast -bf 0"
+    )
     encode = f"{coding} -t 10 -g 50 -b:v {bits} -maxrate {bits} -bufsize {bits} once.mp4"
     repeat = f"-i once.mp4 -c copy -t {args.seconds + 120} stream.mp4"
     for words in (["-i", args.clip.resolve(), *encode.split()], repeat.split()):

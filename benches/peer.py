@@ -12,6 +12,7 @@ from pathlib import Path
 os.environ.update(CI="true", YOLO_OFFLINE="1", OPENCV_FFMPEG_CAPTURE_OPTIONS="rtsp_transport;tcp")
 
 import cv2  # noqa: E402
+import torch  # noqa: E402
 from safetensors.torch import load_file  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
 from ultralytics.nn.tasks import DetectionModel  # noqa: E402
@@ -35,6 +36,8 @@ def export(weights: Path, data: Path, folder: Path) -> None:
     )
     model = YOLO("yolov8n.yaml")
     model.model = network
+    # Ultralytics and OpenVINO still use names that PyTorch has made private.
+    vars(torch.jit).update(trace=torch.jit._trace.trace, trace_module=torch.jit._trace.trace_module)
     model.export(format="openvino", quantize=8, imgsz=SHAPE, data=listing, fraction=0.25)
 
 

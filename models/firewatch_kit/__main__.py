@@ -10,6 +10,7 @@ import onnx
 from . import evaluate, network
 from .dataset import read_split
 from .export import export
+from .gate import gate_boxes
 from .quantise import quantise
 from .train import train
 
@@ -21,7 +22,9 @@ def run_train(args: argparse.Namespace) -> None:
 def run_export(args: argparse.Namespace) -> None:
     samples = read_split(args.data, "train")
     onnx.save(export(network.load(args.weights)), args.out)
-    quantise(args.out, args.out.with_stem(f"{args.out.stem}-int8"), samples)
+    int8 = args.out.with_stem(f"{args.out.stem}-int8")
+    quantise(args.out, int8, samples)
+    onnx.save(gate_boxes(onnx.load(int8)), int8.with_stem(f"{int8.stem}-gated"))
 
 
 def run_eval(args: argparse.Namespace) -> None:
@@ -50,7 +53,7 @@ def main() -> None:
 
     command = commands.add_parser("export", parents=[data], help="write FP32 and INT8 graphs")
     command.add_argument("weights", type=Path)
-    command.add_argument("out", type=Path, help="NAME.onnx; NAME-int8.onnx goes beside it")
+    command.add_argument("out", type=Path, help="NAME.onnx; the INT8 graphs go beside it")
     command.set_defaults(run=run_export)
 
     command = commands.add_parser("eval", parents=[data], help="score a model on the val split")

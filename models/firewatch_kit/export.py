@@ -8,6 +8,7 @@ import onnx
 import onnxslim
 import torch
 from torch import Tensor, nn
+from ultralytics.nn.modules import Detect
 from ultralytics.nn.tasks import DetectionModel
 
 from . import CLASSES, INPUT_SIDE, STRIDES
@@ -28,42 +29,50 @@ METADATA = {
 """Under Ultralytics' keys, so that its tools load these graphs too."""
 
 
-class EdgeDistances(nn.Module):
-    """The head's softmax over 16 distances, and their mean.
+class Level(nn.Module):
+    """One level of the head, with boxes and scores kept apart until its last node."""
 
-    Written out, because ONNX Runtime's own softmax is five times slower on rows this short.
-    """
-
-    def __init__(self, bins: int) -> None:
+    def __init__(self, boxes: nn.Module, scores: nn.Module, stride: int, bins: int) -> None:
         super().__init__()
-        self.bins = bins
+        self.boxes, self.scores, self.stride, self.bins = boxes, scores, stride, bins
         self.moments = nn.Parameter(torch.stack([torch.ones(bins), torch.arange(bins)]))
 
-    def forward(self, logits: Tensor) -> Tensor:
-        logits = logits.reshape(4, self.bins, -1)
-        total, weighted = (self.moments @ (logits - logits.amax(1, keepdim=True)).exp()).split(1, 1)
-        return (weighted / total).reshape(1, 4, -1)
+    def forward(self, features: Tensor) -> Tensor:
+        grid = self.boxes(features)
+        ones = torch.ones_like(grid[:, 0])
+        cells = torch.stack([ones.cumsum(2), ones.cumsum(1)], 1).flatten(2) - 0.5
+        # The mean under a softmax, written out: the runtime's own is slow on rows this short.
+        logits = grid.reshape(4, self.bins, -1)
+        total, weighted = (self.moments @ (logits - logits.amax(1, True)).exp()).split(1, 1)
+        before, after = (weighted / total).reshape(1, 4, -1).split(2, 1)
+        boxes = torch.cat([cells + (after - before) / 2, before + after], 1) * self.stride
+        return torch.cat([boxes, self.scores(features).flatten(2).sigmoid()], 1)
 
 
-class Graph(nn.Module):
-    def __init__(self, model: DetectionModel) -> None:
+class Head(nn.Module):
+    def __init__(self, head: Detect) -> None:
         super().__init__()
-        self.net = copy.deepcopy(model).eval()
-        self.net.model[BLOCK].fold()
-        self.net.fuse(verbose=False)
-        head = self.net.model[-1]
-        head.export, head.dynamic, head.format = True, True, "onnx"
-        head.dfl = EdgeDistances(head.reg_max)
+        self.i, self.f = head.i, head.f
+        parts = zip(head.cv2, head.cv3, STRIDES, strict=True)
+        self.levels = nn.ModuleList(Level(*level, head.reg_max) for level in parts)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.net(images)
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        return torch.cat([level(x) for level, x in zip(self.levels, maps, strict=True)], 2)
+
+
+def fold(model: DetectionModel) -> DetectionModel:
+    model = copy.deepcopy(model).eval()
+    model.model[BLOCK].fold()
+    model.fuse(verbose=False)
+    model.model[-1] = Head(model.model[-1])
+    return model.eval()
 
 
 def export(model: DetectionModel) -> onnx.ModelProto:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            Graph(model).eval(),
+            fold(model),
             (torch.zeros(1, 3, 384, INPUT_SIDE),),
             file,  # type: ignore[arg-type]
             input_names=[INPUT],

@@ -1,4 +1,4 @@
-"""Makes the INT8 graph that the daemon runs on a CPU."""
+"""Makes the INT8 graph for CPUs."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ from .network import BLOCK
 
 CALIBRATION_PICTURES = 192
 HEAD = 23
+WEIGHT_STEPS = 64
+"""On each side of zero, with `reduce_range`."""
 
 
 class Calibration(quantization.CalibrationDataReader):
@@ -31,19 +33,41 @@ class Calibration(quantization.CalibrationDataReader):
 
 def stays_float(node: onnx.NodeProto) -> bool:
     """Norms, attention weights, scores and the decoding of boxes need more than 8 bits."""
-    if node.name.startswith(f"/net/model.{BLOCK}/"):
+    # With only three input channels, the first convolution is no faster in integers.
+    if node.name.startswith("/model.0/"):
+        return True
+    if node.name.startswith(f"/model.{BLOCK}/"):
         return not re.search(r"/(query|key|value|mix|expand|shrink)/MatMul", node.name)
-    if node.name.startswith(f"/net/model.{HEAD}/"):
-        return not re.search(r"/(cv2\.\d|cv3\.\d/cv3\.\d\.[01])/", node.name)
+    if node.name.startswith(f"/model.{HEAD}/"):
+        return not re.search(r"/(boxes|scores/scores\.[01])/", node.name)
     return False
 
 
+def round_evenly(weights: np.ndarray) -> np.ndarray:
+    """Rounds to the INT8 steps so that each kernel keeps its sum.
+
+    Neighbouring pixels are alike, so what matters most is the sum of a kernel's errors.
+    """
+    step = np.abs(weights).max((1, 2, 3), keepdims=True).clip(1e-12) / WEIGHT_STEPS
+    exact = (weights / step).reshape(*weights.shape[:2], -1)
+    floor = np.floor(exact)
+    rises = (exact - floor).sum(2, keepdims=True).round()
+    rank = (floor - exact).argsort(2).argsort(2)
+    return ((floor + (rank < rises)).reshape(weights.shape) * step).astype(np.float32)
+
+
 def quantise(source: Path, target: Path, samples: list[Sample]) -> None:
+    model = onnx.load(source)
+    convolutions = [n for n in model.graph.node if n.op_type == "Conv" and not stays_float(n)]
+    kernels = {node.input[1] for node in convolutions}
+    for tensor in model.graph.initializer:
+        if tensor.name in kernels:
+            tensor.raw_data = round_evenly(onnx.numpy_helper.to_array(tensor)).tobytes()
     quantization.quantize_static(
-        source,
+        model,
         target,
         Calibration(samples),
-        nodes_to_exclude=[node.name for node in onnx.load(source).graph.node if stays_float(node)],
+        nodes_to_exclude=[node.name for node in model.graph.node if stays_float(node)],
         per_channel=True,
         # Full-range weights overflow the 16-bit sums of CPUs without VNNI.
         reduce_range=True,

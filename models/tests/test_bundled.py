@@ -2,7 +2,9 @@ import json
 from collections import Counter
 
 import cv2
+import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from conftest import MODELS
 from firewatch_kit import evaluate, network
@@ -12,9 +14,9 @@ from safetensors import safe_open
 CHECKPOINT = MODELS / "firewatch.safetensors"
 
 
-@pytest.mark.parametrize("name", ["firewatch.onnx", "firewatch-int8.onnx"])
+@pytest.mark.parametrize("name", ["firewatch", "firewatch-int8", "firewatch-int8-gated"])
 def test_the_graph_holds_the_attention_block_and_no_batch_norm(name):
-    nodes = onnx.load(MODELS / name).graph.node
+    nodes = onnx.load(MODELS / f"{name}.onnx").graph.node
     assert "BatchNormalization" not in {node.op_type for node in nodes}
     block = Counter(node.op_type for node in nodes if f"/model.{network.BLOCK}/" in node.name)
     assert (block["LayerNormalization"], block["Softmax"], block["MatMul"]) == (2, 1, 8)
@@ -36,3 +38,17 @@ def test_the_block_was_trained_and_eta_annealed():
     assert block.norm1.eta == block.norm2.eta == 0
     # Both start at zero.
     assert min(block.mix.weight.std(), block.shrink.weight.std()) > 0.005
+
+
+@pytest.mark.parametrize("floor", [0.01, 0.25, 0.99])
+def test_the_floor_skips_only_boxes_that_score_below_it(fire_picture, floor):
+    session = onnxruntime.InferenceSession(MODELS / "firewatch-int8-gated.onnx")
+    feed = {"images": letterbox(fire_picture)[0]}
+    whole = session.run(None, feed)[0][0]
+    plain = evaluate.onnx_predictor(MODELS / "firewatch-int8.onnx")(feed["images"])[0]
+    np.testing.assert_allclose(whole, plain, atol=1e-3)
+    gated = session.run(None, feed | {"min_confidence": np.array(floor, np.float32)})[0][0]
+    wanted = whole[4:].max(0) >= floor
+    assert np.array_equal(gated[4:], whole[4:])
+    assert np.array_equal(gated[:, wanted], whole[:, wanted])
+    assert wanted.any() or not np.array_equal(gated, whole)

@@ -31,5 +31,5 @@ def test_train_resume_export_and_eval(tmp_path, monkeypatch, capsys, firewatchd)
     kit("export", weights, run / "new.onnx")
     scores = json.loads(kit("eval", run / "new-int8.onnx"))
     assert (scores["burning_found"], scores["empty_flagged"]) == ("1 of 1", "0 of 1")
-    (line,) = firewatchd(run / "new-int8.onnx", "detect", MODELS / "self-test-fire.jpg")
+    (line,) = firewatchd(run / "new-int8-gated.onnx", "detect", MODELS / "self-test-fire.jpg")
     assert line["detections"][0]["class"] == "fire"

@@ -19,6 +19,8 @@ pub(super) enum Shape {
 #[derive(Debug)]
 pub(super) struct Contract {
     pub input_name: String,
+    /// An optional input for the lowest score wanted, below which the model may skip boxes.
+    pub floor_input: Option<String>,
     pub shape: Shape,
     pub half_precision: bool,
     /// For each of the model's classes, ours.
@@ -49,6 +51,7 @@ impl Contract {
         let names = names.map_or_else(|| quoted(&text("names")), <[String]>::to_vec);
         Ok(Self {
             input_name: input.name().into(),
+            floor_input: metadata.custom("floor_input").filter(|name| !name.is_empty()),
             shape: read_shape(shape, &text("imgsz"), &text("stride")).ok_or_else(unfit_input)?,
             half_precision,
             classes: map_classes(&names)?,

@@ -39,12 +39,13 @@ impl Letterbox {
         let (mut values, _) = std::mem::take(tensor).into_raw_vec_and_offset();
         values.clear();
         values.resize(3 * width * height, GREY);
-        for (channel, plane) in values.chunks_exact_mut(width * height).enumerate() {
-            let rows = image.chunks_exact(3 * self.content[0] as usize);
-            for (target, row) in plane.chunks_exact_mut(width).skip(top).zip(rows) {
-                for (value, pixel) in target[left..].iter_mut().zip(row.as_chunks::<3>().0) {
-                    *value = f32::from(pixel[channel]) * (1.0 / 255.0);
-                }
+        let (red, rest) = values.split_at_mut(width * height);
+        let (green, blue) = rest.split_at_mut(width * height);
+        for (y, row) in image.chunks_exact(3 * self.content[0] as usize).enumerate() {
+            let start = (top + y) * width + left;
+            let targets = red[start..].iter_mut().zip(&mut green[start..]).zip(&mut blue[start..]);
+            for (((r, g), b), pixel) in targets.zip(row.as_chunks::<3>().0) {
+                [*r, *g, *b] = pixel.map(|value| f32::from(value) * (1.0 / 255.0));
             }
         }
         *tensor = Array4::from_shape_vec([1, 3, height, width], values).unwrap_or_default();

@@ -12,6 +12,7 @@ use crate::config::{self, Config, Provider};
 
 static BUNDLED: &[u8] = include_bytes!("../../models/firewatch.onnx");
 static BUNDLED_INT8: &[u8] = include_bytes!("../../models/firewatch-int8.onnx");
+static BUNDLED_GATED: &[u8] = include_bytes!("../../models/firewatch-int8-gated.onnx");
 
 const MAX_MODEL_BYTES: u64 = 1 << 30;
 
@@ -133,7 +134,11 @@ impl Loader {
 
     fn graph(&self, provider: Provider) -> Result<Cow<'static, [u8]>, Error> {
         let Some(path) = &self.settings.path else {
-            return Ok(if provider.is_gpu() { BUNDLED } else { BUNDLED_INT8 }.into());
+            return Ok(Cow::from(match provider {
+                Provider::TensorRt | Provider::Cuda => BUNDLED,
+                Provider::OpenVino => BUNDLED_INT8,
+                Provider::Cpu => BUNDLED_GATED,
+            }));
         };
         let bytes = std::fs::metadata(path).and_then(|file| {
             if file.is_file() && file.len() <= MAX_MODEL_BYTES {

@@ -11,9 +11,9 @@ mod scale;
 mod self_test;
 
 use half::f16;
-use ndarray::{Array4, CowArray};
+use ndarray::{Array4, CowArray, arr0};
 use ort::session::Session;
-use ort::value::TensorRef;
+use ort::value::{Tensor, TensorRef};
 
 use self::contract::Contract;
 use self::letterbox::Letterbox;
@@ -74,12 +74,16 @@ impl Detector {
     ) -> Result<Vec<Detection>, Error> {
         let letterbox = Letterbox::fit(picture.upright_size(), self.contract.shape);
         letterbox.fill(self.scaler.upright_rgb(picture, letterbox.content)?, &mut self.input);
-        let outputs = if self.contract.half_precision {
-            let input = self.input.mapv(f16::from_f32);
-            self.session.run(ort::inputs![TensorRef::from_array_view(&input)?])?
+        let picture = self.contract.input_name.as_str();
+        let mut inputs = if self.contract.half_precision {
+            ort::inputs![picture => Tensor::from_array(self.input.mapv(f16::from_f32))?]
         } else {
-            self.session.run(ort::inputs![TensorRef::from_array_view(&self.input)?])?
+            ort::inputs![picture => TensorRef::from_array_view(&self.input)?]
         };
+        if let Some(floor) = &self.contract.floor_input {
+            inputs.push((floor.into(), Tensor::from_array(arr0(min_confidence))?.into()));
+        }
+        let outputs = self.session.run(inputs)?;
         let output = match outputs[0].try_extract_array::<f16>() {
             Ok(half) => CowArray::from(half.mapv(f16::to_f32)),
             Err(_) => CowArray::from(outputs[0].try_extract_array::<f32>()?),

@@ -117,6 +117,7 @@ mod tests {
         let (shape, classes) = (Shape::Fixed([64, 64]), classes.to_vec());
         let contract = Contract {
             input_name: String::new(),
+            floor_input: None,
             shape,
             half_precision: false,
             classes,
