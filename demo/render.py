@@ -35,10 +35,10 @@ def noise(blur: float) -> np.ndarray:
 
 
 def yard() -> np.ndarray:
-    scene = np.full((HEIGHT, WIDTH, 3), (92, 96, 101), np.float32)
+    scene = np.full((HEIGHT, WIDTH, 3), (40, 42, 40), np.float32)
     for row, top in enumerate(range(0, HORIZON, 16)):
         for left in range(-20 * (row % 2), WIDTH, 40):
-            shade = np.array([118, 122, 126]) * random.uniform(0.88, 1.08)
+            shade = np.array([92, 78, 66]) * random.uniform(0.88, 1.08)
             cv2.rectangle(scene, (left, top), (left + 38, top + 14), shade.tolist(), -1)
     scene[HORIZON:] = (72, 74, 76)
     cv2.rectangle(scene, (52, 62), (236, HORIZON), (38, 44, 50), -1)
@@ -53,8 +53,8 @@ def yard() -> np.ndarray:
     cv2.rectangle(scene, (BIN_X - 40, BIN_TOP), (BIN_X + 40, 302), (34, 62, 48), -1)
     for top in (BIN_TOP, 258, 280):
         cv2.rectangle(scene, (BIN_X - 42, top), (BIN_X + 42, top + 3), (24, 42, 34), -1)
-    weathering = 1 + 0.04 * noise(14) + 0.03 * noise(0.7)
-    return cv2.GaussianBlur(scene, (0, 0), 0.6) * weathering[..., None] * 0.85
+    weathering = 1 + 0.01 * noise(14) + 0.03 * noise(0.7)
+    return cv2.GaussianBlur(scene, (0, 0), 0.6) * weathering[..., None] * 0.9
 
 
 OCTAVES = [(noise(blur), weight) for blur, weight in ((9, 0.75), (4, 0.5), (1.7, 0.25))]
