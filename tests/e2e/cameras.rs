@@ -29,7 +29,8 @@ fn each_rtsp_codec_alarms_behind_an_awkward_password() {
     let site = Site::new();
     site.ffmpeg(DEMO, "-c:v libx265 -preset ultrafast -x265-params log-level=none -g 30 h265.mp4");
     site.ffmpeg(DEMO, "-c:v mjpeg -q:v 5 -huffman default -force_duplicated_matrix 1 mjpeg.avi");
-    let audio = "audiotestsrc ! alawenc ! rtppcmapay name=pay0";
+    // Live, or the server stalls when nobody asks for the sound.
+    let audio = "audiotestsrc is-live=true ! alawenc ! rtppcmapay name=pay0";
     let streams = [
         ("h264", format!("{audio} {}", h264(DEMO).replace("pay0", "pay1"))),
         ("h265", h264("h265.mp4").replace("264", "265")),
