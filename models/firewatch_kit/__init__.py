@@ -10,7 +10,8 @@ os.environ["YOLO_OFFLINE"] = "1"
 import torch  # noqa: F401
 
 CLASSES = ("fire", "smoke")
-SMOKE = CLASSES.index("smoke")
-INPUT_SIDE = 640
+FIRE, SMOKE = range(len(CLASSES))
 STRIDES = (8, 16, 32)
 PAD_GREY = 114
+NMS_IOU = 0.5
+"""Fire and smoke have no sharp outline, so two boxes on one overlap less than the usual 0.7."""

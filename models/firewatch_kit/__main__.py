@@ -2,70 +2,143 @@
 
 import argparse
 import json
+import logging
+import math
 import sys
 from pathlib import Path
 
 import onnx
+import torch
 
-from . import evaluate, network
-from .dataset import read_split
+from . import STRIDES, evaluate, network, predict
+from .checkpoint import Checkpoint
+from .dataset import read_labels, read_split
 from .export import export
 from .gate import gate_boxes
+from .network import Design
+from .precision import halve
 from .quantise import quantise
-from .train import train
+from .train import Plan, train
+
+DEFAULT_SIDE = 512
+SIDES = range(64, 2049, STRIDES[-1])
+BACKBONE_LAYERS = 10
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError("must be above 0")
+    return float(text)
+
+
+def side(text: str) -> int:
+    if int(text) not in SIDES:
+        raise argparse.ArgumentTypeError(f"must be a multiple of {SIDES.step} up to {SIDES[-1]}")
+    return int(text)
+
+
+def device(text: str) -> str:
+    usable = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    name = {"auto": usable[:2][-1], "cuda": "cuda:0"}.get(text, text)
+    if name not in usable:
+        raise argparse.ArgumentTypeError(f"this machine has only {', '.join(usable)}")
+    return name
 
 
 def run_train(args: argparse.Namespace) -> None:
-    train(args.data, args.start, args.out, args.minutes, args.batch)
+    if not (args.epochs or args.minutes):
+        raise ValueError("say how long to train, with --epochs or --minutes")
+    if args.batch < 2:
+        raise ValueError("--batch must be at least 2, for batch norm")
+    if args.freeze and not args.start:
+        raise ValueError("--freeze needs trained weights from --start")
+    start = args.start and Checkpoint.read(args.start)
+    usual = start.design if start else Design()
+    design = Design(args.family or usual.family, args.scale or usual.scale, args.plain)
+    size = args.size or (start.side if start and start.ours else DEFAULT_SIDE)
+    options = {k: vars(args)[k] for k in ("epochs", "minutes", "batch", "freeze", "teacher")}
+    plan = Plan(args.out, design, start, size, device=args.device, **options)
+    train(plan, read_split(args.data, "train", size))
 
 
 def run_export(args: argparse.Namespace) -> None:
-    samples = read_split(args.data, "train")
-    onnx.save(export(network.load(args.weights)), args.out)
-    int8 = args.out.with_stem(f"{args.out.stem}-int8")
-    quantise(args.out, int8, samples)
-    onnx.save(gate_boxes(onnx.load(int8)), int8.with_stem(f"{int8.stem}-gated"))
+    if args.out.suffix != ".onnx":
+        raise ValueError(f"the graph's name must end in .onnx, unlike {args.out}")
+    stored = Checkpoint.read(args.weights)
+    size = args.size or stored.side
+    samples = read_labels(args.data, "train", size)
+    graph, stem = export(stored, size), args.out.stem
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(graph, args.out)
+    onnx.save(halve(graph), args.out.with_stem(f"{stem}-fp16"))
+    quantise(args.out, int8 := args.out.with_stem(f"{stem}-int8"), samples, size)
+    onnx.save(gate_boxes(onnx.load(int8)), args.out.with_stem(f"{stem}-int8-gated"))
 
 
 def run_eval(args: argparse.Namespace) -> None:
     if args.model.suffix != ".onnx":
-        model = network.load(args.model)
-        predict = evaluate.torch_predictor(network.bypass_block(model) if args.bypass else model)
+        stored = Checkpoint.read(args.model)
+        model = network.bypass_block(stored.model()) if args.bypass else stored.model()
+        detector = predict.from_network(model, args.size or stored.side)
     elif args.bypass:
         raise ValueError("--bypass needs a .safetensors checkpoint, not a graph")
     else:
-        predict = evaluate.onnx_predictor(args.model)
-    print(json.dumps(evaluate.evaluate(predict, read_split(args.data, "val"))))
+        detector = predict.from_graph(args.model, args.size)
+    samples = read_split(args.data, "val", detector.side)
+    scores = evaluate.Scores([detector.detect(s.picture()) for s in samples], samples)
+    if args.plot:
+        evaluate.plot({args.model.stem: scores}, args.plot)
+    print(json.dumps(scores.summary(args.confidence)))
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="firewatch-kit")
+    commands = top.add_subparsers(required=True, metavar="{train,export,eval}")
+    common = argparse.ArgumentParser(add_help=False)
+    add = common.add_argument
+    add("--data", type=Path, required=True, help="a YOLO data set's folder, or its data.yaml")
+    add("--size", type=side, help=f"the input's long side; default: the model's, or {DEFAULT_SIDE}")
+
+    command = commands.add_parser("train", parents=[common], help="train, or resume a stopped run")
+    command.set_defaults(run=run_train)
+    add = command.add_argument
+    add("--out", type=Path, required=True, help="the run's folder")
+    add("--start", type=Path, help="our .safetensors or Ultralytics' .pt; default: from scratch")
+    add("--epochs", type=positive)
+    add("--minutes", type=positive, help="with --epochs too, whichever comes first")
+    add("--family", choices=network.FAMILIES, help="default: that of --start, or yolov8")
+    add("--scale", choices=network.SCALES, help="default: that of --start, or n")
+    add("--plain", action="store_true", help="leave out AIFIRepBN, or CBAM, DBB and ConvNeXt V2")
+    add("--batch", type=int, default=16)
+    add("--freeze", type=int, choices=range(BACKBONE_LAYERS + 1), default=0, metavar="LAYERS")
+    add("--teacher", help="a DINOv2 model's folder or hub name, such as facebook/dinov2-small")
+    add("--device", type=device, default="auto", help="cpu, cuda or cuda:N; default: a GPU if any")
+
+    command = commands.add_parser("export", parents=[common], help="write FP32, FP16 and INT8")
+    command.set_defaults(run=run_export)
+    command.add_argument("weights", type=Path)
+    command.add_argument("out", type=Path, help="NAME.onnx; the other graphs go beside it")
+
+    command = commands.add_parser("eval", parents=[common], help="score a model on the val split")
+    command.set_defaults(run=run_eval)
+    add = command.add_argument
+    add("model", type=Path, help="a .safetensors or .onnx file")
+    add("--confidence", type=positive, default=0.25, help="at which a picture counts as flagged")
+    add("--plot", type=Path, help="draw precision against recall, into a .svg or .png file")
+    add("--bypass", action="store_true", help="leave the attention block out")
+    return top
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m firewatch_kit")
-    commands = parser.add_subparsers(required=True)
-    data = argparse.ArgumentParser(add_help=False)
-    data.add_argument("--data", type=Path, required=True, help="holds images/ and labels/")
-
-    command = commands.add_parser("train", parents=[data], help="train, or resume a stopped run")
-    command.add_argument("--start", type=Path, required=True, help="our or stock YOLOv8n weights")
-    command.add_argument("--out", type=Path, required=True, help="the run's folder")
-    command.add_argument("--minutes", type=float, required=True)
-    command.add_argument("--batch", type=int, default=16)
-    command.set_defaults(run=run_train)
-
-    command = commands.add_parser("export", parents=[data], help="write FP32 and INT8 graphs")
-    command.add_argument("weights", type=Path)
-    command.add_argument("out", type=Path, help="NAME.onnx; the INT8 graphs go beside it")
-    command.set_defaults(run=run_export)
-
-    command = commands.add_parser("eval", parents=[data], help="score a model on the val split")
-    command.add_argument("model", type=Path, help="a .safetensors or .onnx file")
-    command.add_argument("--bypass", action="store_true", help="leave the attention block out")
-    command.set_defaults(run=run_eval)
-
-    args = parser.parse_args()
+    args = parser().parse_args()
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger(__package__).setLevel(logging.INFO)
     try:
         args.run(args)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, torch.OutOfMemoryError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("stopped; the same command resumes a training run from its last save")
 
 
 if __name__ == "__main__":

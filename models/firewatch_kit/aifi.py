@@ -106,8 +106,3 @@ class AIFIRepBN(nn.Module):
         grid = self.enter(features)
         self.norm2.ln.weight.fill_(grid.std(1).mean())
         self.norm2.ln.bias.fill_(grid.mean())
-
-    def fold(self) -> None:
-        for name, child in self.named_children():
-            if isinstance(child, RepBN):
-                setattr(self, name, child.folded())

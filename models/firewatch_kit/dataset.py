@@ -1,47 +1,57 @@
-"""Reads one split of a data set in YOLO layout."""
+"""Reads one split of a data set, and refuses one that would train a wrong model."""
 
 import csv
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 
-from . import INPUT_SIDE
+from . import FIRE, SMOKE
+from .labels import map_classes, read_boxes
+from .layout import Layout, label_file, read_lines
 
-PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".webp"}
-CACHED_PICTURES = 12_000
+log = logging.getLogger(__name__)
+
+PROBLEMS_SHOWN = 10
+CACHE_SHARE = 0.4
+"""Of the free memory."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Sample:
     path: Path
     boxes: np.ndarray
     """Rows of class, left, top, right, bottom, in 0..1."""
     smoke_labelled: bool
     """False where only flames were boxed, so that smoke may be there without a label."""
+    longest_side: int
+    cached: np.ndarray | None = None
+
+    @property
+    def empty(self) -> bool:
+        return not len(self.boxes) and self.smoke_labelled
 
     def picture(self) -> np.ndarray:
-        return read_rgb(self.path)
+        if self.cached is not None:
+            return self.cached
+        picture = cv2.imread(str(self.path), cv2.IMREAD_COLOR_RGB)
+        if picture is None:
+            raise ValueError(f"{self.path} is not a readable picture")
+        size = np.array(picture.shape[1::-1])
+        size = np.ceil(size * min(1, self.longest_side / size.max())).astype(int)
+        return cv2.resize(picture, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
-@lru_cache(maxsize=CACHED_PICTURES)
-def read_rgb(path: Path) -> np.ndarray:
-    picture = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-    if picture is None:
-        raise ValueError(f"{path} is not a readable picture")
-    scale = INPUT_SIDE / max(picture.shape[:2])
-    if scale < 1:
-        return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return picture
-
-
-def read_boxes(path: Path) -> np.ndarray:
-    fields = path.read_text(encoding="utf-8-sig").split() if path.exists() else []
-    rows = np.array(fields, np.float32).reshape(-1, 5)
-    centre, half = rows[:, 1:3], rows[:, 3:] / 2
-    return np.hstack([rows[:, :1], centre - half, centre + half])
+def refuse(problems: list[str]) -> None:
+    if problems:
+        shown = "".join(f"\n  {problem}" for problem in problems[:PROBLEMS_SHOWN])
+        more = "\n  ..." if len(problems) > PROBLEMS_SHOWN else ""
+        raise ValueError(f"the data set has {len(problems)} problem(s):{shown}{more}")
 
 
 def flames_only(root: Path) -> set[str]:
@@ -49,17 +59,69 @@ def flames_only(root: Path) -> set[str]:
     index = root / "index.csv"
     if not index.exists():
         return set()
-    with index.open(encoding="utf-8-sig", newline="") as file:
-        return {row["name"] for row in csv.DictReader(file) if row["smoke_labelled"] == "0"}
+    rows = [[cell.strip() for cell in row] for row in csv.reader(read_lines(index))]
+    header = [cell.lower() for cell in rows[0]] if rows else []
+    if not {"name", "smoke_labelled"} <= set(header):
+        raise ValueError(f"{index} needs the columns name and smoke_labelled, separated by commas")
+    records = [dict(zip(header, row, strict=False)) for row in rows[1:] if any(row)]
+    if odd := [r for r in records if "name" not in r or r.get("smoke_labelled") not in ("0", "1")]:
+        raise ValueError(f"{index}: smoke_labelled must be 0 or 1, in {odd[0]}")
+    return {record["name"] for record in records if record["smoke_labelled"] == "0"}
 
 
-def read_split(root: Path, split: str) -> list[Sample]:
-    folder = root / "images" / split
-    paths = sorted(p for p in folder.glob("*") if p.suffix.lower() in PICTURE_SUFFIXES)
-    if not paths:
-        raise ValueError(f"no pictures in {folder}")
-    unlabelled = flames_only(root)
-    labels = root / "labels" / split
-    return [
-        Sample(p, read_boxes(labels / f"{p.stem}.txt"), p.stem not in unlabelled) for p in paths
-    ]
+def read_labels(data: Path, split: str, longest_side: int) -> list[Sample]:
+    layout = Layout.of(data)
+    paths = layout.pictures(split)
+    classes, unlabelled = map_classes(layout.class_names()), flames_only(layout.root)
+    expected = set(map(label_file, paths))
+    problems = [f"{f} has no picture" for f in layout.label_files(split) if f not in expected]
+    samples = []
+    for path in paths:
+        try:
+            if not path.is_file():
+                raise ValueError(f"the picture {path} is missing")
+            smoke_labelled = SMOKE in classes.values() and not {path.stem, path.name} & unlabelled
+            boxes = read_boxes(label_file(path), classes)
+            samples.append(Sample(path, boxes, smoke_labelled, longest_side))
+        except ValueError as error:
+            problems.append(str(error))
+    refuse(problems)
+    if not any(len(sample.boxes) for sample in samples):
+        raise ValueError(f"no {split} picture has a box; labels belong at {label_file(paths[0])}")
+    if bare := sum(not file.exists() for file in expected):
+        log.warning("%d %s picture(s) have no label file, and count as empty", bare, split)
+    return samples
+
+
+def flame_colour(picture: np.ndarray, box: np.ndarray) -> float:
+    """The share of a box that is bright, and much more red than blue."""
+    left, top, right, bottom = (box * np.tile(picture.shape[1::-1], 2)).astype(int)
+    red, _, blue = picture[top : bottom + 1 : 3, left : right + 1 : 3].astype(int).T
+    return float(((red > 180) & (red - blue > 70)).mean())
+
+
+def read_split(data: Path, split: str, longest_side: int) -> list[Sample]:
+    """Decodes every picture once, so that a broken one shows now, and keeps those that fit."""
+    samples = read_labels(data, split, longest_side)
+    room = int(CACHE_SHARE * psutil.virtual_memory().available / (3 * longest_side**2))
+    colours: dict[int, list[float]] = {FIRE: [], SMOKE: []}
+
+    def inspect(index: int, sample: Sample) -> str | None:
+        try:
+            picture = sample.picture()
+        except (ValueError, cv2.error):
+            return f"{sample.path} is not a readable picture"
+        sample.cached = picture if index < room else None
+        for box in sample.boxes:
+            colours[int(box[0])].append(flame_colour(picture, box[1:]))
+        return None
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        refuse(list(filter(None, pool.map(inspect, range(len(samples)), samples))))
+    fire, smoke = (np.mean(shares or [0]) for shares in colours.values())
+    if smoke > max(0.15, 2 * fire):
+        raise ValueError(
+            f"the class order looks swapped: {smoke:.0%} of a smoke box is flame-coloured, and "
+            f"{fire:.0%} of a fire box; give the true order under names in data.yaml"
+        )
+    return samples

@@ -1,45 +1,15 @@
-"""Scores a detector on labelled pictures, shaped as the daemon shapes them."""
+"""Scores detections against labelled pictures."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
+from matplotlib.figure import Figure
 from torch import Tensor
-from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.metrics import ap_per_class, box_iou
-from ultralytics.utils.nms import non_max_suppression
 
 from . import CLASSES
 from .dataset import Sample
-from .export import INPUT
-from .letterbox import letterbox
-
-Predictor = Callable[[np.ndarray], Tensor]
-"""From the network's input to its raw output, 1 × (4 + classes) × anchors."""
-
-NMS_IOU = 0.7
-FLAG_CONFIDENCE = 0.25
-
-
-def torch_predictor(model: DetectionModel) -> Predictor:
-    return torch.no_grad()(lambda images: model(torch.from_numpy(images))[0])
-
-
-def onnx_predictor(graph: Path | bytes) -> Predictor:
-    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
-    return lambda images: torch.from_numpy(session.run(None, {INPUT: images})[0])
-
-
-def detect(predict: Predictor, picture: np.ndarray) -> Tensor:
-    """Rows of left, top, right, bottom (in 0..1), confidence and class, best first."""
-    images, size, corner = letterbox(picture)
-    found = non_max_suppression(predict(images), 0.001, NMS_IOU, max_time_img=10)[0]
-    found[:, :4] = ((found[:, :4] - torch.tensor([*corner] * 2)) / torch.tensor([*size] * 2)).clip(
-        0, 1
-    )
-    return found
 
 
 def matches(found: Tensor, truth: Tensor) -> np.ndarray:
@@ -53,18 +23,38 @@ def matches(found: Tensor, truth: Tensor) -> np.ndarray:
     return hits
 
 
-def evaluate(predict: Predictor, samples: list[Sample]) -> dict[str, float | str]:
-    found = [detect(predict, sample.picture()) for sample in samples]
-    hits = [matches(f, torch.from_numpy(s.boxes)) for f, s in zip(found, samples, strict=True)]
-    rows, labels = torch.cat(found).numpy(), np.concatenate([s.boxes[:, 0] for s in samples])
-    precisions, present = ap_per_class(
-        np.concatenate(hits)[:, None], rows[:, 4], rows[:, 5], labels
-    )[5:7]
-    flagged = np.array([bool((f[:, 4] >= FLAG_CONFIDENCE).any()) for f in found])
-    burning = np.array([len(s.boxes) > 0 for s in samples])
-    return {
-        "mAP50": round(float(precisions.mean()), 3),
-        **{CLASSES[c]: round(float(p[0]), 3) for c, p in zip(present, precisions, strict=True)},
-        "burning_found": f"{flagged[burning].sum()} of {burning.sum()}",
-        "empty_flagged": f"{flagged[~burning].sum()} of {(~burning).sum()}",
-    }
+class Scores:
+    def __init__(self, found: list[Tensor], samples: list[Sample]) -> None:
+        """For each sample, rows of left, top, right, bottom, confidence and class, best first."""
+        hits = [matches(f, torch.from_numpy(s.boxes)) for f, s in zip(found, samples, strict=True)]
+        rows, labels = torch.cat(found).numpy(), np.concatenate([s.boxes[:, 0] for s in samples])
+        result = ap_per_class(np.concatenate(hits)[:, None], rows[:, 4], rows[:, 5], labels)
+        names = [CLASSES[number] for number in result[6]]
+        self.average_precision = dict(zip(names, result[5][:, 0].tolist(), strict=True))
+        self.recalls, self.precisions = result[10], dict(zip(names, result[11], strict=False))
+        top = np.array([f[0, 4] if len(f) else 0 for f in found])
+        self.burning = top[[len(sample.boxes) > 0 for sample in samples]]
+        self.empty = top[[sample.empty for sample in samples]]
+
+    def summary(self, confidence: float) -> dict[str, float | str | None]:
+        found, flagged = self.burning >= confidence, self.empty >= confidence
+        return {
+            "mAP50": round(float(np.mean(list(self.average_precision.values()))), 3),
+            **{name: round(value, 3) for name, value in self.average_precision.items()},
+            "burning_found": f"{found.sum()} of {len(found)}",
+            "empty_flagged": f"{flagged.sum()} of {len(flagged)}",
+            "empty_flagged_share": round(float(flagged.mean()), 3) if len(flagged) else None,
+        }
+
+
+def plot(models: dict[str, Scores], path: Path) -> None:
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(CLASSES)), CLASSES, strict=True):
+        axes.set(title=name, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.01))
+        axes.grid(alpha=0.3)
+        for model, scores in models.items():
+            if name in scores.precisions:
+                label = f"{model}: AP50 {scores.average_precision[name]:.3f}"
+                axes.plot(scores.recalls, scores.precisions[name], label=label)
+                axes.legend(loc="lower left")
+    figure.savefig(path)

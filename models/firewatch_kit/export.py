@@ -11,22 +11,27 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 from ultralytics.nn.tasks import DetectionModel
 
-from . import CLASSES, INPUT_SIDE, STRIDES
-from .network import BLOCK
+from . import CLASSES, NMS_IOU, STRIDES
+from .aifi import RepBN
+from .checkpoint import Checkpoint
+from .dbb import DiverseBranch
 
 INPUT, OUTPUT = "images", "output0"
 
-METADATA = {
-    "description": "AIFIRepBN-YOLOv8n fire and smoke detector",
-    "license": "AGPL-3.0-only",
-    "task": "detect",
-    "names": str(dict(enumerate(CLASSES))),
-    "imgsz": str([INPUT_SIDE, INPUT_SIDE]),
-    "stride": str(STRIDES[-1]),
-    "batch": "1",
-    "input": "RGB in 0..1, NCHW, letterboxed with grey 114 to a multiple of the stride",
-}
-"""Under Ultralytics' keys, so that its tools load these graphs too."""
+
+def metadata(stored: Checkpoint, side: int) -> dict[str, str]:
+    """Under Ultralytics' keys, so that its tools load these graphs too."""
+    return {
+        "description": f"{stored.design} fire and smoke detector",
+        "license": "AGPL-3.0-only",
+        "task": "detect",
+        "names": str(dict(enumerate(CLASSES))),
+        "imgsz": str([side, side]),
+        "stride": str(STRIDES[-1]),
+        "batch": "1",
+        "nms_iou": str(NMS_IOU),
+        "input": "RGB in 0..1, NCHW, letterboxed with grey 114 to a multiple of the stride",
+    }
 
 
 class Level(nn.Module):
@@ -60,31 +65,40 @@ class Head(nn.Module):
         return torch.cat([level(x) for level, x in zip(self.levels, maps, strict=True)], 2)
 
 
+def fold_blocks(module: nn.Module) -> None:
+    """Swaps each part that has a simpler form for inference for that form."""
+    for name, child in module.named_children():
+        if isinstance(child, RepBN | DiverseBranch):
+            setattr(module, name, child.folded())
+        else:
+            fold_blocks(child)
+
+
 def fold(model: DetectionModel) -> DetectionModel:
     model = copy.deepcopy(model).eval()
-    model.model[BLOCK].fold()
+    fold_blocks(model)
     model.fuse(verbose=False)
     model.model[-1] = Head(model.model[-1])
     return model.eval()
 
 
-def export(model: DetectionModel) -> onnx.ModelProto:
+def export(stored: Checkpoint, side: int) -> onnx.ModelProto:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            fold(model),
-            (torch.zeros(1, 3, 384, INPUT_SIDE),),
+            fold(stored.model()),
+            (torch.zeros(1, 3, 384, 640),),
             file,  # type: ignore[arg-type]
             input_names=[INPUT],
             output_names=[OUTPUT],
             dynamic_axes={INPUT: {2: "height", 3: "width"}, OUTPUT: {2: "anchors"}},
             opset_version=17,
-            # The tracer names nodes after their modules, which is how `quantise` picks them.
+            # The tracer names nodes after their modules, which is how `precision` picks them.
             dynamo=False,
         )
     # Left to itself, the slimmer wraps each linear layer in reshapes to make it a Gemm.
     graph = onnxslim.slim(
         onnx.load_from_string(file.getvalue()), skip_fusion_patterns=["FusionGemm"]
     )
-    onnx.helper.set_model_props(graph, METADATA)
+    onnx.helper.set_model_props(graph, metadata(stored, side))
     return graph

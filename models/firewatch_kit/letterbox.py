@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from . import INPUT_SIDE, PAD_GREY, STRIDES
+from . import PAD_GREY, STRIDES
 
 
-def letterbox(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def letterbox(picture: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The 1×3×H×W input, and the size and corner (x, y) of the picture within it."""
     size = np.array(picture.shape[1::-1])
-    size = (size * INPUT_SIDE / size.max()).round().astype(int)
+    size = (size * side / size.max()).round().astype(int)
     padding = -size % STRIDES[-1]
     corner = padding // 2
     (left, top), (right, bottom) = corner, padding - corner

@@ -1,19 +1,37 @@
-"""Builds AIFIRepBN-YOLOv8n, and reads and writes its weights."""
+"""Builds the two architectures, by adding our blocks to Ultralytics' YOLOv8 and YOLOv5."""
 
-from pathlib import Path
+from collections import OrderedDict
+from dataclasses import dataclass
 
-import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
-from ultralytics.nn.modules import Conv
-from ultralytics.nn.tasks import DetectionModel
+from ultralytics.nn.modules import Bottleneck, Conv
+from ultralytics.nn.tasks import DetectionModel, yaml_model_load
 
 from . import CLASSES
 from .aifi import AIFIRepBN
+from .cbam import CBAM
+from .convnext import ConvNeXtV2
+from .dbb import DiverseBranch
 
+FAMILIES = ("yolov8", "yolov5")
+SCALES = ("n", "s", "m", "l", "x")
 BLOCK = 10
-"""Index of the attention block, straight after SPPF."""
+"""Index of YOLOv8's attention block, straight after SPPF."""
+YOLOV5_BLOCKS = {4: (CBAM,), 6: (ConvNeXtV2, CBAM), 8: (ConvNeXtV2,), 9: (CBAM,)}
+"""After which layers: CBAM on each map that the neck reads, ConvNeXt on the two coarsest stages."""
+
+
+@dataclass(frozen=True)
+class Design:
+    family: str = "yolov8"
+    scale: str = "n"
+    plain: bool = False
+    """Without our blocks."""
+
+    def __str__(self) -> str:
+        blocks = "AIFIRepBN-" if self.family == "yolov8" else "CBAM-DBB-ConvNeXtV2-"
+        return f"{'' if self.plain else blocks}YOLO{self.family[4:]}{self.scale}"
 
 
 class Morph(nn.Module):
@@ -30,15 +48,16 @@ class Morph(nn.Module):
 def set_activation(model: nn.Module, relu_share: float) -> None:
     """ReLU is the goal: INT8 runtimes merge it into the convolution, and can't merge SiLU."""
     for module in model.modules():
-        if isinstance(module, Conv) and not isinstance(module.act, nn.Identity):
+        if isinstance(module, Conv | DiverseBranch) and not isinstance(module.act, nn.Identity):
             module.act = nn.ReLU(inplace=True) if relu_share >= 1 else Morph(relu_share)
 
 
-def stock() -> DetectionModel:
-    return DetectionModel("yolov8n.yaml", nc=len(CLASSES), verbose=False)
+def stock(design: Design) -> DetectionModel:
+    plan = yaml_model_load(f"{design.family}{design.scale}.yaml") | {"nc": len(CLASSES)}
+    return DetectionModel(plan, verbose=False)
 
 
-def insert_block(model: DetectionModel) -> DetectionModel:
+def add_yolov8_block(model: DetectionModel) -> None:
     """Puts the block after SPPF, and points everything that read SPPF or later one layer on."""
 
     def moved(index: int) -> int:
@@ -52,42 +71,38 @@ def insert_block(model: DetectionModel) -> DetectionModel:
     vars(block).update(i=BLOCK, f=-1, type=AIFIRepBN.__name__)
     model.model = nn.Sequential(*layers[:BLOCK], block, *layers[BLOCK:])
     model.save = [moved(index) for index in model.save]
+
+
+def add_yolov5_blocks(model: DetectionModel) -> None:
+    """Each block joins the layer that it follows, so no index moves."""
+    for module in list(model.modules()):
+        if isinstance(module, Bottleneck):
+            module.cv2 = DiverseBranch(module.cv2)
+    for index, kinds in YOLOV5_BLOCKS.items():
+        layer = model.model[index]
+        channels = getattr(layer, "cv3", layer.cv2).conv.out_channels
+        blocks = {kind.__name__.lower(): kind(channels) for kind in kinds}
+        joined = nn.Sequential(OrderedDict(stage=layer, **blocks))
+        vars(joined).update(i=index, f=layer.f, type=layer.type)
+        model.model[index] = joined
+
+
+def add_blocks(model: DetectionModel, design: Design) -> DetectionModel:
+    if not design.plain:
+        (add_yolov8_block if design.family == "yolov8" else add_yolov5_blocks)(model)
     return model
 
 
-def build() -> DetectionModel:
-    model = insert_block(stock())
+def build(design: Design) -> DetectionModel:
+    model = add_blocks(stock(design), design)
     set_activation(model, 1)
     return model
 
 
-def is_stock(path: Path) -> bool:
-    return f"model.{BLOCK}.query.weight" not in load_file(path)
-
-
-def load(path: Path) -> DetectionModel:
-    model = build()
-    model.load_state_dict(load_file(path))
-    return model.eval()
-
-
-@torch.no_grad()
-def adopt_stock(path: Path, pictures: Tensor) -> DetectionModel:
-    """A stock YOLOv8n's weights, plus a block that changes little on `pictures`."""
-    model = stock().eval()
-    model.load_state_dict(load_file(path))
-    features = model.model[:BLOCK](pictures)
-    insert_block(model).model[BLOCK].match_scale(features)
-    return model
-
-
 def bypass_block(model: DetectionModel) -> DetectionModel:
+    if not isinstance(model.model[BLOCK], AIFIRepBN):
+        raise ValueError("this model has no attention block to bypass")
     skip = nn.Identity()
     vars(skip).update(i=BLOCK, f=-1)
     model.model[BLOCK] = skip
     return model
-
-
-def save(model: DetectionModel, path: Path, notes: dict[str, str]) -> None:
-    weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    save_file(weights, path, notes)

@@ -1,6 +1,5 @@
 """Makes the INT8 graph for CPUs."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
@@ -10,37 +9,24 @@ import onnx
 from onnxruntime import quantization
 
 from .dataset import Sample
-from .export import INPUT, METADATA
+from .export import INPUT
 from .letterbox import letterbox
-from .network import BLOCK
+from .precision import beyond_int8
 
 CALIBRATION_PICTURES = 192
-HEAD = 23
 WEIGHT_STEPS = 64
 """On each side of zero, with `reduce_range`."""
 
 
 class Calibration(quantization.CalibrationDataReader):
-    def __init__(self, samples: list[Sample]) -> None:
+    def __init__(self, samples: list[Sample], side: int) -> None:
         chosen = Random(0).sample(samples, min(len(samples), CALIBRATION_PICTURES))
         self.feeds: Iterator[dict[str, np.ndarray]] = (
-            {INPUT: letterbox(sample.picture())[0]} for sample in chosen
+            {INPUT: letterbox(sample.picture(), side)[0]} for sample in chosen
         )
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self.feeds, None)
-
-
-def stays_float(node: onnx.NodeProto) -> bool:
-    """Norms, attention weights, scores and the decoding of boxes need more than 8 bits."""
-    # With only three input channels, the first convolution is no faster in integers.
-    if node.name.startswith("/model.0/"):
-        return True
-    if node.name.startswith(f"/model.{BLOCK}/"):
-        return not re.search(r"/(query|key|value|mix|expand|shrink)/MatMul", node.name)
-    if node.name.startswith(f"/model.{HEAD}/"):
-        return not re.search(r"/(boxes|scores/scores\.[01])/", node.name)
-    return False
 
 
 def round_evenly(weights: np.ndarray) -> np.ndarray:
@@ -56,9 +42,10 @@ def round_evenly(weights: np.ndarray) -> np.ndarray:
     return ((floor + (rank < rises)).reshape(weights.shape) * step).astype(np.float32)
 
 
-def quantise(source: Path, target: Path, samples: list[Sample]) -> None:
+def quantise(source: Path, target: Path, samples: list[Sample], side: int) -> None:
     model = onnx.load(source)
-    convolutions = [n for n in model.graph.node if n.op_type == "Conv" and not stays_float(n)]
+    notes, floats = {p.key: p.value for p in model.metadata_props}, beyond_int8(model.graph)
+    convolutions = [n for n in model.graph.node if n.op_type == "Conv" and n.name not in floats]
     kernels = {node.input[1] for node in convolutions}
     for tensor in model.graph.initializer:
         if tensor.name in kernels:
@@ -66,8 +53,8 @@ def quantise(source: Path, target: Path, samples: list[Sample]) -> None:
     quantization.quantize_static(
         model,
         target,
-        Calibration(samples),
-        nodes_to_exclude=[node.name for node in model.graph.node if stays_float(node)],
+        Calibration(samples, side),
+        nodes_to_exclude=sorted(floats),
         per_channel=True,
         # Full-range weights overflow the 16-bit sums of CPUs without VNNI.
         reduce_range=True,
@@ -77,5 +64,5 @@ def quantise(source: Path, target: Path, samples: list[Sample]) -> None:
         extra_options={"CalibMovingAverage": True},
     )
     graph = onnx.load(target)
-    onnx.helper.set_model_props(graph, METADATA)
+    onnx.helper.set_model_props(graph, notes)
     onnx.save(graph, target)

@@ -1,14 +1,18 @@
 import json
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import cv2
-import firewatch_kit  # noqa: F401  (turns telemetry off before the libraries load)
 import pytest
+from firewatch_kit.__main__ import main
 
 MODELS = Path(__file__).parents[1]
 ROOT = MODELS.parent
+CHECKPOINT = MODELS / "firewatch.safetensors"
+FLAME = "0.625 0.5 0.14 0.32"
 
 
 @pytest.fixture
@@ -37,5 +41,31 @@ def firewatchd(tmp_path):
         done = subprocess.run([binary, *words, "--config", config], capture_output=True, text=True)
         assert done.returncode == code, done.stderr
         return done.stderr if code else [json.loads(line) for line in done.stdout.splitlines()]
+
+    return run
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A data set of the two self-test pictures, named fire and quiet, in each split."""
+    root = tmp_path / "data"
+    for split in ("train", "val"):
+        pictures, labels = (root / kind / split for kind in ("images", "labels"))
+        for folder in (pictures, labels):
+            folder.mkdir(parents=True)
+        for name, text in (("fire", f"0 {FLAME}\n"), ("quiet", "")):
+            shutil.copy(MODELS / f"self-test-{name}.jpg", pictures / f"{name}.jpg")
+            (labels / f"{name}.txt").write_text(text)
+    return root
+
+
+@pytest.fixture
+def kit(data, monkeypatch, capsys):
+    """Runs a command of the kit on `data`, and gives the JSON that it prints."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["kit", *map(str, words), "--data", str(data)])
+        main()
+        return json.loads(capsys.readouterr().out.strip().rpartition("\n")[2] or "null")
 
     return run

@@ -6,12 +6,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from conftest import MODELS
-from firewatch_kit import evaluate, network
+from conftest import CHECKPOINT, MODELS
+from firewatch_kit import network, predict
+from firewatch_kit.checkpoint import Checkpoint
 from firewatch_kit.letterbox import letterbox
-from safetensors import safe_open
 
-CHECKPOINT = MODELS / "firewatch.safetensors"
+STORED = Checkpoint.read(CHECKPOINT)
 
 
 @pytest.mark.parametrize("name", ["firewatch", "firewatch-int8", "firewatch-int8-gated"])
@@ -24,17 +24,16 @@ def test_the_graph_holds_the_attention_block_and_no_batch_norm(name):
 
 @pytest.mark.parametrize("size", [(640, 360), (360, 640), (640, 640), (640, 20)])
 def test_the_graph_matches_the_unfolded_network(fire_picture, size):
-    images = letterbox(cv2.resize(fire_picture, size))[0]
-    expected = evaluate.torch_predictor(network.load(CHECKPOINT))(images)
-    error = (evaluate.onnx_predictor(MODELS / "firewatch.onnx")(images) - expected).abs()
+    images = letterbox(cv2.resize(fire_picture, size), STORED.side)[0]
+    expected = predict.from_network(STORED.model(), STORED.side).raw(images)
+    error = (predict.from_graph(MODELS / "firewatch.onnx").raw(images) - expected).abs()
     assert error[:, 4:].max() < 1e-4
     assert error[:, :4].max() < 0.05
 
 
 def test_the_block_was_trained_and_eta_annealed():
-    with safe_open(CHECKPOINT, "pt") as file:
-        assert json.loads(file.metadata()["run"])["eta_peak"] > 0.01
-    block = network.load(CHECKPOINT).model[network.BLOCK]
+    assert json.loads(STORED.notes["run"])["eta_peak"] > 0.01
+    block = STORED.model().model[network.BLOCK]
     assert block.norm1.eta == block.norm2.eta == 0
     # Both start at zero.
     assert min(block.mix.weight.std(), block.shrink.weight.std()) > 0.005
@@ -43,12 +42,23 @@ def test_the_block_was_trained_and_eta_annealed():
 @pytest.mark.parametrize("floor", [0.01, 0.25, 0.99])
 def test_the_floor_skips_only_boxes_that_score_below_it(fire_picture, floor):
     session = onnxruntime.InferenceSession(MODELS / "firewatch-int8-gated.onnx")
-    feed = {"images": letterbox(fire_picture)[0]}
+    feed = {"images": letterbox(fire_picture, STORED.side)[0]}
     whole = session.run(None, feed)[0][0]
-    plain = evaluate.onnx_predictor(MODELS / "firewatch-int8.onnx")(feed["images"])[0]
+    plain = predict.from_graph(MODELS / "firewatch-int8.onnx").raw(feed["images"])[0]
     np.testing.assert_allclose(whole, plain, atol=1e-3)
     gated = session.run(None, feed | {"min_confidence": np.array(floor, np.float32)})[0][0]
     wanted = whole[4:].max(0) >= floor
     assert np.array_equal(gated[4:], whole[4:])
     assert np.array_equal(gated[:, wanted], whole[:, wanted])
     assert wanted.any() or not np.array_equal(gated, whole)
+
+
+def test_the_kit_and_the_daemon_find_the_same_boxes(firewatchd, shared):
+    pictures = sorted((shared / "images/images/val").iterdir())[::30]
+    graph = MODELS / "firewatch.onnx"
+    detector, counts = predict.from_graph(graph), []
+    lines = firewatchd(graph, "detect", "--min-confidence", "0.05", *pictures)
+    for picture, line in zip(pictures, lines, strict=True):
+        found = detector.detect(cv2.imread(str(picture), cv2.IMREAD_COLOR_RGB))
+        counts.append((int((found[:, 4] >= 0.05).sum()), len(line["detections"])))
+    assert sum(abs(a - b) for a, b in counts) <= 0.1 * sum(a for a, _ in counts), counts

@@ -1,35 +1,65 @@
-import json
-import shutil
-import sys
+import pytest
+import torch
+from conftest import CHECKPOINT, MODELS, ROOT
+from firewatch_kit.checkpoint import Checkpoint
+from transformers import Dinov2Config, Dinov2Model
 
-from conftest import MODELS
-from firewatch_kit import network
-from firewatch_kit.__main__ import main
+DEMO = ROOT / "demo/demo.mp4"
 
 
-def test_train_resume_export_and_eval(tmp_path, monkeypatch, capsys, firewatchd):
-    for split in ("train", "val"):
-        pictures, labels = (tmp_path / kind / split for kind in ("images", "labels"))
-        shutil.copytree(MODELS, pictures, ignore=lambda _, n: [x for x in n if ".jpg" not in x])
-        labels.mkdir(parents=True)
-        (labels / "self-test-fire.txt").write_text("0 0.625 0.5 0.14 0.32\r\n")
+def alarms(firewatchd, model):
+    events = firewatchd(model, "scan", "--json", DEMO)
+    return [event["offset_s"] for event in events if event["class"] == "fire"]
 
-    def kit(*words):
-        monkeypatch.setattr(sys, "argv", ["kit", *map(str, words), "--data", str(tmp_path)])
-        main()
-        return capsys.readouterr().out.strip().rpartition("\n")[2]
 
-    start, run = MODELS / "firewatch.safetensors", tmp_path / "run"
-    train = ("train", "--start", start, "--out", run, "--batch", 2, "--minutes")
-    first = json.loads(kit(*train, 1e-6))
-    second = json.loads(kit(*train, first["seconds"] / 60 + 1e-6))
-    assert (first["steps"], second["steps"]) == (1, 2)
-    weights = run / "weights.safetensors"
-    stems = [network.load(path).model[0].conv.weight for path in (start, weights)]
-    assert not stems[0].equal(stems[1])
+def test_yolov8_trains_resumes_exports_and_alarms(tmp_path, kit, firewatchd):
+    run = tmp_path / "run"
+    train = ("train", "--start", CHECKPOINT, "--out", run, "--batch", 2, "--freeze", 1)
+    assert kit(*train, "--minutes", 1e-6)["steps"] == 1
+    assert kit(*train, "--epochs", 2)["steps"] == 2
+    before, after = (Checkpoint.read(p).weights for p in (CHECKPOINT, run / "weights.safetensors"))
+    for name in ("conv.weight", "bn.running_mean"):
+        assert before[f"model.0.{name}"].equal(after[f"model.0.{name}"])
+        assert not before[f"model.1.{name}"].equal(after[f"model.1.{name}"])
+    with pytest.raises(SystemExit, match="repeat that run's options"):
+        kit(*train, "--epochs", 3, "--freeze", 2)
 
-    kit("export", weights, run / "new.onnx")
-    scores = json.loads(kit("eval", run / "new-int8.onnx"))
+    kit("export", run / "weights.safetensors", run / "new.onnx")
+    scores = kit("eval", run / "new-int8.onnx", "--plot", run / "curves.svg")
     assert (scores["burning_found"], scores["empty_flagged"]) == ("1 of 1", "0 of 1")
-    (line,) = firewatchd(run / "new-int8-gated.onnx", "detect", MODELS / "self-test-fire.jpg")
-    assert line["detections"][0]["class"] == "fire"
+    assert "AP50" in (run / "curves.svg").read_text()
+    assert 6 <= alarms(firewatchd, run / "new-int8-gated.onnx")[0] < 8
+    whole, half = (
+        firewatchd(run / name, "detect", MODELS / "self-test-fire.jpg")[0]["detections"][0]
+        for name in ("new.onnx", "new-fp16.onnx")
+    )
+    assert half["box"] == pytest.approx(whole["box"], abs=0.005)
+    assert half["confidence"] == pytest.approx(whole["confidence"], abs=0.01)
+
+
+def test_yolov5_learns_from_scratch_with_a_teacher_exports_and_scans(tmp_path, kit, firewatchd):
+    torch.manual_seed(0)
+    small = Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=2)
+    Dinov2Model(small).save_pretrained(tmp_path / "teacher")
+    run, options = tmp_path / "run", ("--size", 128, "--batch", 4, "--epochs", 80)
+    kit("train", "--family", "yolov5", "--out", run, "--teacher", tmp_path / "teacher", *options)
+    kit("export", run / "weights.safetensors", run / "new.onnx")
+    weights = Checkpoint.read(run / "weights.safetensors").weights
+    for silent_at_first in ("cbam.spatial", "convnextv2.shrink", "stage.m.0.cv2.pooled.norm"):
+        assert weights[f"model.6.{silent_at_first}.weight"].abs().max() > 1e-3
+    for name in ("new-fp16.onnx", "new-int8-gated.onnx"):
+        assert all(offset >= 3 for offset in alarms(firewatchd, run / name))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--start", CHECKPOINT], "--epochs or --minutes"),
+        (["--epochs", 1, "--start", CHECKPOINT, "--scale", "s"], "can't start AIFIRepBN-YOLOv8s"),
+        (["--epochs", 1, "--start", DEMO], "not a .safetensors or .pt"),
+        (["--epochs", 1, "--freeze", 3], "needs trained weights"),
+    ],
+)
+def test_a_run_that_cannot_work_is_refused(tmp_path, kit, words, cause):
+    with pytest.raises(SystemExit, match=cause):
+        kit("train", "--out", tmp_path / "run", *words)

@@ -56,7 +56,7 @@ def test_ultralytics_exports_load(firewatchd, fire_picture, tmp_path, architectu
     for branch in net.model[-1].cv3:
         branch[-1].weight.data.mul_(10)
         branch[-1].bias.data.fill_(-3)
-    net.train()(torch.from_numpy(letterbox(fire_picture)[0]))
+    net.train()(torch.from_numpy(letterbox(fire_picture, 640)[0]))
     net.pt_path = tmp_path / "model.pt"
     path = model.export(format="onnx", simplify=False, **options)
     assert agreement(firewatchd, path, [FIRE], 0.25) >= 0.9
@@ -71,7 +71,8 @@ def altered(tmp_path, names=None, tail=None):
         model.graph.node.extend([onnx.helper.make_node("Identity", ["output0"], ["x"])])
         model.graph.node.extend(last.graph.node)
         model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", 1, None))
-    onnx.helper.set_model_props(model, {"names": names} if names else {})
+    notes = {prop.key: prop.value for prop in model.metadata_props if prop.key != "names"}
+    onnx.helper.set_model_props(model, notes | ({"names": names} if names else {}))
     onnx.save(model, tmp_path / "altered.onnx")
     return tmp_path / "altered.onnx"
 
