@@ -17,6 +17,11 @@ pub enum Class {
 impl Class {
     pub const ALL: [Self; 2] = [Self::Fire, Self::Smoke];
 
+    /// In any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|class| name.trim().eq_ignore_ascii_case(class.name()))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Fire => "fire",
@@ -41,6 +46,12 @@ impl<T> PerClass<T> {
     }
 }
 
+impl<T> Default for PerClass<Option<T>> {
+    fn default() -> Self {
+        Self([None, None])
+    }
+}
+
 impl<T> Index<Class> for PerClass<T> {
     type Output = T;
 
@@ -62,6 +73,17 @@ pub struct Detection {
     pub confidence: f32,
     #[serde(rename = "box")]
     pub rect: Rect,
+}
+
+/// A detection, with what the frames before it add.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sighting {
+    pub seen: Detection,
+    /// How much its content has changed shape, as a share of its contrast. None in the first
+    /// moments of a video.
+    pub change: Option<f32>,
+    /// Found by a close look at part of the picture.
+    pub close: bool,
 }
 
 fn short<S: Serializer>(value: &f32, serializer: S) -> Result<S::Ok, S::Error> {

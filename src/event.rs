@@ -59,11 +59,11 @@ impl Stamper {
         }
     }
 
-    pub fn stamp(&mut self, decision: Decision) -> Event {
+    pub fn stamp(&mut self, decision: &Decision) -> Event {
         let detail = match decision {
             Decision::Incident(stage, report) => {
                 let incident = &mut self.incidents[report.seen.class];
-                if stage == Stage::Alarm {
+                if *stage == Stage::Alarm {
                     *incident = Uuid::new_v4();
                 }
                 Detail::Incident {
@@ -72,11 +72,13 @@ impl Stamper {
                     severity: report.severity,
                     area_ratio: rounded(report.seen.rect.area()),
                     duration_s: seconds(report.duration),
-                    zone: None,
+                    zone: report.zone.as_deref().map(str::to_owned),
                     test: false,
                 }
             }
-            Decision::Fault(reason) | Decision::Restored(reason) => Detail::Fault { reason },
+            Decision::Fault(reason) | Decision::Restored(reason) => {
+                Detail::Fault { reason: *reason }
+            }
         };
         Event {
             id: Uuid::new_v4(),

@@ -7,10 +7,24 @@ use serde::{Serialize, Serializer};
 pub struct Rect([f32; 4]);
 
 impl Rect {
+    pub const WHOLE: Self = Self([0.0, 0.0, 1.0, 1.0]);
+
     /// The part of this box that lies in the picture, if any does.
     pub fn new(left: f32, top: f32, right: f32, bottom: f32) -> Option<Self> {
         let rect = Self([left, top, right, bottom].map(|edge| edge.clamp(0.0, 1.0)));
         (left < right && rect.area() > 0.0).then_some(rect)
+    }
+
+    /// A box of this width and height, as near to `centre` as the picture's edges allow.
+    pub fn around(centre: [f32; 2], size: [f32; 2]) -> Self {
+        let [left, top] = [0, 1].map(|i| (centre[i] - size[i] / 2.0).min(1.0 - size[i]).max(0.0));
+        Self::new(left, top, left + size[0], top + size[1]).unwrap_or(Self::WHOLE)
+    }
+
+    /// Where a box given in shares of `window` lies in the whole picture.
+    pub fn out_of(self, window: Self) -> Option<Self> {
+        let edge = |i: usize| window.0[i % 2] + self.0[i] * window.size()[i % 2];
+        Self::new(edge(0), edge(1), edge(2), edge(3))
     }
 
     /// Left, top, right and bottom.
@@ -18,9 +32,21 @@ impl Rect {
         self.0
     }
 
+    pub fn centre(self) -> [f32; 2] {
+        [0, 1].map(|i| (self.0[i] + self.0[i + 2]) / 2.0)
+    }
+
+    /// Width and height.
+    pub fn size(self) -> [f32; 2] {
+        [0, 1].map(|i| self.0[i + 2] - self.0[i])
+    }
+
     pub fn area(self) -> f32 {
-        let [left, top, right, bottom] = self.0;
-        (right - left) * (bottom - top)
+        self.size().iter().product()
+    }
+
+    pub fn contains(self, point: [f32; 2]) -> bool {
+        (0..2).all(|i| (self.0[i]..=self.0[i + 2]).contains(&point[i]))
     }
 
     pub fn shared_area(self, other: Self) -> f32 {
@@ -85,6 +111,13 @@ mod tests {
         assert_eq!(rect(-1.0, 0.5, 0.5, 2.0).edges(), [0.0, 0.5, 0.5, 1.0]);
         assert_eq!(Rect::new(1.1, 0.0, 1.2, 1.0), None);
         assert_eq!(Rect::new(0.5, 0.5, 0.2, 0.2), None);
+    }
+
+    #[test]
+    fn a_window_keeps_its_size_at_the_edge_and_maps_its_boxes_out() {
+        let window = Rect::around([1.0, 0.5], [0.25, 0.5]);
+        assert_eq!(window.edges(), [0.75, 0.25, 1.0, 0.75]);
+        assert_eq!(rect(0.5, 0.0, 1.0, 0.5).out_of(window), Some(rect(0.875, 0.25, 1.0, 0.5)));
     }
 
     proptest! {

@@ -1,8 +1,10 @@
 //! Watches cameras for fire and smoke, and publishes alarms over MQTT.
 //!
-//! Data flows one way: [`source`] gives frames, [`detect`] finds boxes in them, [`rules`] turns
-//! boxes into events and [`mqtt`] delivers those. [`daemon`] and [`cli`] wire the four together.
+//! Data flows one way: [`source`] gives frames, [`look`] finds boxes in them with [`detect`],
+//! [`rules`] turns boxes into events and [`mqtt`] delivers those. [`daemon`] and [`cli`] wire them
+//! together.
 
+pub mod annotate;
 pub mod cli;
 pub mod config;
 pub mod daemon;
@@ -10,9 +12,13 @@ pub mod detect;
 pub mod detection;
 pub mod event;
 pub mod geometry;
+pub mod look;
 pub mod mqtt;
 pub mod picture;
+pub mod polygon;
+pub mod replay;
 pub mod rules;
+pub mod score;
 pub mod source;
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ use image::RgbImage;
 use image::metadata::Orientation;
 use yuv::{YuvRange, YuvStandardMatrix};
 
+use crate::geometry::Rect;
+
 #[derive(Clone, Copy)]
 pub struct Plane<'a> {
     pub bytes: &'a [u8],
@@ -55,6 +57,23 @@ impl<'a> Picture<'a> {
             Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => [height, width],
             _ => [width, height],
         }
+    }
+
+    /// Where a box of the upright picture is stored.
+    pub fn stored(&self, upright: Rect) -> Rect {
+        use Orientation::{
+            FlipHorizontal, FlipVertical, Rotate90, Rotate180, Rotate270, Rotate270FlipH,
+        };
+        let [left, top, right, bottom] = upright.edges();
+        let [xs, ys] = self.turned([[left, right], [top, bottom]]);
+        let mirror = |[low, high]: [f32; 2]| [1.0 - high, 1.0 - low];
+        let ([left, right], [top, bottom]) = match self.orientation {
+            FlipHorizontal | Rotate270 => (mirror(xs), ys),
+            FlipVertical | Rotate90 => (xs, mirror(ys)),
+            Rotate180 | Rotate270FlipH => (mirror(xs), mirror(ys)),
+            _ => (xs, ys),
+        };
+        Rect::new(left, top, right, bottom).unwrap_or(Rect::WHOLE)
     }
 
     /// Width and height as a viewer sees them.

@@ -2,8 +2,10 @@
 
 mod check;
 mod detect;
+mod eval;
 mod logging;
 mod scan;
+mod viewpoint;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -38,6 +40,8 @@ enum Command {
     Scan(scan::Arguments),
     /// Print the boxes found in each picture, as one JSON line a picture
     Detect(detect::Arguments),
+    /// Score the alarms on labelled clips, naming each miss and false alarm
+    Eval(eval::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -64,6 +68,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Some(Command::Check(arguments)) => check::run(&config, &arguments),
         Some(Command::Scan(arguments)) => scan::run(&config, &arguments),
         Some(Command::Detect(arguments)) => detect::run(&config, &arguments),
+        Some(Command::Eval(arguments)) => eval::run(&config, &arguments),
     };
     outcome.map_err(|error| match error.downcast_ref() {
         Some(crate::detect::Error::Model(problem)) => config.error("model.path", problem).into(),

@@ -4,24 +4,28 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use image::metadata::Orientation;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::config::{Config, Input};
+use super::viewpoint::{self, Viewpoint};
+use crate::annotate::Annotator;
+use crate::config::Config;
 use crate::detect::{Detector, Loader};
 use crate::event::{Event, Stamper, seconds};
-use crate::rules::{Decision, Judge, Observation, Rules, Stage};
-use crate::source::{self, Poll, Source};
+use crate::replay::Replay;
+use crate::rules::{Decision, Judge, Observation, Stage};
+use crate::source;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// Print events as JSON, one a line
     #[arg(long)]
     json: bool,
-    /// Apply this camera's rules and rotation
-    #[arg(long, value_name = "ID")]
-    camera: Option<String>,
+    /// Write a video of the boxes, zones and tracks, to see why it alarmed or did not
+    #[arg(long, value_name = "OUT.mp4")]
+    annotate: Option<PathBuf>,
+    #[command(flatten)]
+    viewpoint: viewpoint::Arguments,
     /// Video files
     #[arg(required = true, value_name = "VIDEO")]
     videos: Vec<PathBuf>,
@@ -37,8 +41,8 @@ struct Line<'a> {
 
 struct Scanner<'a> {
     node: &'a str,
-    rules: Rules,
-    rotate: Option<Orientation>,
+    viewpoint: Viewpoint,
+    annotator: Option<Annotator>,
     json: bool,
     detector: Detector,
     footage: Duration,
@@ -46,18 +50,14 @@ struct Scanner<'a> {
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
-    let camera = arguments.camera.as_ref().map(|id| {
-        config.cameras.iter().find(|camera| camera.id == *id).ok_or_else(|| {
-            let ids: Vec<_> = config.cameras.iter().map(|camera| &camera.id).collect();
-            config.error("cameras", format!("none has the id {id:?}; give --camera one of {ids:?}"))
-        })
-    });
-    let camera = camera.transpose()?;
+    let is_single = arguments.annotate.is_none() || arguments.videos.len() == 1;
+    anyhow::ensure!(is_single, "--annotate takes one video at a time");
+    let viewpoint = arguments.viewpoint.resolve(config)?;
     source::init()?;
     let mut scanner = Scanner {
         node: &config.node,
-        rules: camera.map_or(config.rules, |camera| camera.rules),
-        rotate: camera.and_then(|camera| camera.rotate),
+        viewpoint,
+        annotator: arguments.annotate.as_deref().map(Annotator::new).transpose()?,
         json: arguments.json,
         detector: Loader::new(config)?.best(super::session_threads())?,
         footage: Duration::ZERO,
@@ -75,14 +75,14 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
             began.elapsed().as_secs_f32()
         )?;
     }
-    outcome
+    outcome.and(scanner.annotator.map_or(Ok(()), Annotator::finish))
 }
 
 impl Scanner<'_> {
     fn scan(&mut self, path: &Path) -> anyhow::Result<()> {
         let file = path.to_string_lossy();
-        let mut source = Source::new(Input::File { path: path.into(), looped: false }, self.rotate);
-        let mut judge = Judge::new(&self.rules);
+        let mut replay = Replay::new(path, self.viewpoint.rotate, &self.viewpoint.policy);
+        let mut judge = Judge::new(&self.viewpoint.policy);
         let mut stamper =
             Stamper::new(self.node, &path.file_stem().unwrap_or_default().to_string_lossy());
         let bar = ProgressBar::no_length()
@@ -90,20 +90,14 @@ impl Scanner<'_> {
             .with_message(file.to_string())
             .with_finish(ProgressFinish::AndClear);
         let (mut reached, mut alarmed) = (Duration::ZERO, false);
-        loop {
-            let frame = match source.poll()? {
-                Poll::Frame(frame) => frame,
-                Poll::Waiting => continue,
-                Poll::End => break,
-            };
+        while let Some((frame, found)) = replay.next(&mut self.detector)? {
             self.footage += frame.at - std::mem::replace(&mut reached, frame.at);
-            if let Some(length) = bar.length().is_none().then(|| source.duration()).flatten() {
+            if let Some(length) = bar.length().is_none().then(|| replay.duration()).flatten() {
                 bar.set_length(length.as_millis() as u64);
             }
             bar.set_position(reached.as_millis() as u64);
 
-            let floor = self.rules.lowest_confidence();
-            let found = frame.look(|picture| self.detector.detect(picture, floor))??;
+            self.viewpoint.tell_time(&mut judge, reached);
             tracing::debug!("{file}: analysed the frame at {reached:.2?}: {found:?}");
             for decision in judge.observe(reached, &Observation::Frame(found)) {
                 if matches!(decision, Decision::Incident(Stage::Alarm, _)) && !alarmed {
@@ -111,12 +105,15 @@ impl Scanner<'_> {
                     self.alarmed_files += 1;
                 }
                 let line = if self.json {
-                    let event = stamper.stamp(decision);
+                    let event = stamper.stamp(&decision);
                     serde_json::to_string(&Line { event, file: &file, offset_s: seconds(reached) })?
                 } else {
                     format!("{file}  {}  {decision}", clock(reached))
                 };
                 bar.suspend(|| writeln!(io::stdout(), "{line}"))?;
+            }
+            if let Some(annotator) = &mut self.annotator {
+                frame.look(|picture| annotator.add(reached, picture, &judge))??;
             }
         }
         drop(bar);

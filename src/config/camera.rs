@@ -8,8 +8,8 @@ use image::metadata::Orientation;
 use percent_encoding::percent_decode_str;
 
 use super::table::Table;
-use super::{Address, Error, Login, login, rules};
-use crate::rules::Rules;
+use super::{Address, Error, Login, login, rules, zone};
+use crate::rules::{Policy, Rules};
 
 const SCHEMES: &str = "start with rtsp://, rtsps://, http://, https:// or file://, or be a path";
 
@@ -19,7 +19,7 @@ pub struct Camera {
     pub input: Input,
     /// Overrides the stream's own rotation tag.
     pub rotate: Option<Orientation>,
-    pub rules: Rules,
+    pub policy: Policy,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,21 +67,22 @@ pub(super) fn read_all(root: &Table, inherited: Rules) -> Result<Vec<Camera>, Er
         if let Some(id) = &id {
             table.prefix = format!("camera \"{id}\": {}", table.prefix);
         }
-        let own = ["id", "url", "transport", "loop", "rotate", "rules"];
-        table.allow(&[&own[..], &login::KEYS].concat())?;
+        let own = ["id", "url", "transport", "loop", "rotate", "zones"];
+        table.allow(&[&own[..], &rules::KEYS, &login::KEYS].concat())?;
         let id =
             id.ok_or_else(|| table.error("id", "missing; name the camera, as in id = \"dock\""))?;
         if !ids.insert(id.clone()) {
             return Err(table.error("id", "another camera has the same id; give each its own"));
         }
+        let rules = rules::read(&table, inherited)?;
         Ok(Camera {
             id,
             input: read_input(&table)?,
             rotate: table.number("rotate", "0, 90, 180 or 270 (degrees clockwise)", rotation)?,
-            rules: rules::read(&table, inherited)?,
+            policy: Policy { rules, zones: zone::read_all(&table, rules)? },
         })
     };
-    root.tables("cameras")?.into_iter().map(read).collect()
+    root.tables("cameras", "cameras")?.into_iter().map(read).collect()
 }
 
 fn rotation(degrees: f64) -> Option<Orientation> {

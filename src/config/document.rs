@@ -20,7 +20,7 @@ const OVERRIDES: [(&str, Option<&str>, &str); 6] = [
     ("FIREWATCHD_MQTT_PASSWORD", Some("mqtt"), "password"),
 ];
 
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let mut text = String::new();
     if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
     {

@@ -11,11 +11,13 @@ mod rules;
 mod table;
 #[cfg(test)]
 mod tests;
+mod zone;
 
 use std::path::{Path, PathBuf};
 
 pub use self::address::Address;
 pub use self::camera::{Camera, Input, Remote, Transport};
+pub(crate) use self::document::read_text;
 pub use self::login::{Login, Secret};
 pub use self::model::{Model, Provider};
 pub use self::mqtt::Mqtt;
@@ -59,7 +61,8 @@ impl Config {
     ) -> Result<Self, Error> {
         let values = document::parse(text, file, environment)?;
         let root = Table::root(&values, file);
-        root.allow(&["node", "state_dir", "model", "mqtt", "console", "rules", "cameras"])?;
+        let own = ["node", "state_dir", "model", "mqtt", "console", "cameras"];
+        root.allow(&[&own[..], &rules::KEYS].concat())?;
         if let Some(console) = root.table("console")? {
             console.allow(&["listen"])?;
             tracing::warn!("this version has no console, so [console] does nothing");

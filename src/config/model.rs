@@ -60,7 +60,8 @@ impl Model {
         Ok(Self {
             path: table.path("path")?,
             provider: table.choice("provider", &providers)?.flatten(),
-            classes: table.texts("classes")?,
+            classes: table
+                .texts("classes", "a list of quoted names, as in [\"fire\", \"smoke\"]")?,
         })
     }
 }

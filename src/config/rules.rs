@@ -1,12 +1,19 @@
-//! `[rules.fire]` and `[rules.smoke]`, at the top or under a camera.
+//! `sensitivity`, `[rules.fire]` and `[rules.smoke]`: at the top, under a camera or under a zone.
 
 use super::Error;
 use super::table::Table;
 use crate::detection::Class;
-use crate::rules::{ClassRules, Rules};
+use crate::rules::{ClassRules, Rules, Sensitivity};
 
-/// `rules`, with whatever `parent`'s own `rules` table changes.
+pub(super) const KEYS: [&str; 2] = ["sensitivity", "rules"];
+
+/// `rules`, with whatever `parent`'s own keys change.
 pub(super) fn read(parent: &Table, mut rules: Rules) -> Result<Rules, Error> {
+    let levels =
+        [("low", Sensitivity::Low), ("medium", Sensitivity::Medium), ("high", Sensitivity::High)];
+    if let Some(sensitivity) = parent.choice("sensitivity", &levels)? {
+        rules.set_sensitivity(sensitivity);
+    }
     let Some(table) = parent.table("rules")? else { return Ok(rules) };
     table.allow(&Class::ALL.map(Class::name))?;
     for class in Class::ALL {
@@ -21,6 +28,10 @@ fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
     // At 0 every box would count, and at 1 none could.
     let ratios = [
         ("min_confidence", &mut rules.min_confidence, 0.01..=0.99),
+        ("sure_confidence", &mut rules.sure_confidence, 0.01..=0.99),
+        ("min_change", &mut rules.min_change, 0.0..=0.5),
+        ("faint_change", &mut rules.faint_change, 0.0..=1.0),
+        ("travel_weight", &mut rules.travel_weight, 0.1..=1.0),
         ("min_area_ratio", &mut rules.min_area_ratio, 0.0..=0.99),
         ("medium_area_ratio", &mut rules.medium_area_ratio, 0.0..=1.0),
         ("high_area_ratio", &mut rules.high_area_ratio, 0.0..=1.0),
@@ -31,7 +42,9 @@ fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
         ("medium_after", &mut rules.medium_after),
         ("high_after", &mut rules.high_after),
     ];
-    table.allow(&[ratios.each_ref().map(|r| r.0), times.each_ref().map(|t| t.0)].concat())?;
+    table.allow(
+        &[&ratios.each_ref().map(|r| r.0)[..], &times.each_ref().map(|t| t.0), &["latch"]].concat(),
+    )?;
     for (key, value, range) in ratios {
         let must = format!("a number from {} to {}", range.start(), range.end());
         let in_range = |number| range.contains(&number).then_some(number as f32);
@@ -40,5 +53,6 @@ fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
     for (key, value) in times {
         *value = table.duration(key)?.unwrap_or(*value);
     }
+    rules.latch = table.flag("latch")?.unwrap_or(rules.latch);
     Ok(())
 }

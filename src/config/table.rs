@@ -82,8 +82,8 @@ impl<'a> Table<'a> {
         self.get(key, "a table, headed by its name in single [brackets]", |v| self.child(v, key))
     }
 
-    pub fn tables(&self, key: &str) -> Result<Vec<Self>, Error> {
-        let must = format!("a list of tables, each headed [[{key}]] in double brackets");
+    pub fn tables(&self, key: &str, heading: &str) -> Result<Vec<Self>, Error> {
+        let must = format!("a list of tables, each headed [[{heading}]] in double brackets");
         let tables = self.get(key, &must, |kind| {
             let items = as_list(kind)?.iter().enumerate();
             items.map(|(index, item)| self.child(&item.kind, &format!("{key}[{index}]"))).collect()
@@ -101,10 +101,20 @@ impl<'a> Table<'a> {
         Ok(text)
     }
 
-    pub fn texts(&self, key: &str) -> Result<Option<Vec<String>>, Error> {
-        self.get(key, "a list of quoted names, as in [\"fire\", \"smoke\"]", |kind| {
-            as_list(kind)?.iter().map(|item| as_text(&item.kind).map(str::to_owned)).collect()
+    /// A list of texts, or one text by itself.
+    pub fn texts(&self, key: &str, must: &str) -> Result<Option<Vec<String>>, Error> {
+        self.get(key, must, |kind| match kind {
+            ValueKind::String(text) => Some(vec![text.clone()]),
+            _ => as_list(kind)?.iter().map(|item| as_text(&item.kind).map(str::to_owned)).collect(),
         })
+    }
+
+    pub fn pairs(&self, key: &str, must: &str) -> Result<Option<Vec<[f64; 2]>>, Error> {
+        let pair = |item: &Value| match as_list(&item.kind)? {
+            [x, y] => Some([as_number(&x.kind)?, as_number(&y.kind)?]),
+            _ => None,
+        };
+        self.get(key, must, |kind| as_list(kind)?.iter().map(pair).collect())
     }
 
     /// Text that can be one level of an MQTT topic.
@@ -141,11 +151,7 @@ impl<'a> Table<'a> {
         must: &str,
         convert: impl FnOnce(f64) -> Option<T>,
     ) -> Result<Option<T>, Error> {
-        self.get(key, &format!("{must}, without quotes"), |kind| match *kind {
-            ValueKind::Float(number) => convert(number),
-            ValueKind::I64(number) => convert(number as f64),
-            _ => None,
-        })
+        self.get(key, &format!("{must}, without quotes"), |kind| convert(as_number(kind)?))
     }
 
     pub fn duration(&self, key: &str) -> Result<Option<Duration>, Error> {
@@ -168,6 +174,14 @@ impl<'a> Table<'a> {
 fn as_text(kind: &ValueKind) -> Option<&str> {
     match kind {
         ValueKind::String(text) => Some(text),
+        _ => None,
+    }
+}
+
+fn as_number(kind: &ValueKind) -> Option<f64> {
+    match *kind {
+        ValueKind::Float(number) => Some(number),
+        ValueKind::I64(number) => Some(number as f64),
         _ => None,
     }
 }

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::detection::Class;
+use crate::rules::Sensitivity;
 use crate::testing::seeded;
 
 const EXAMPLE: &str = include_str!("../../config.toml");
@@ -32,7 +33,7 @@ fn the_example_is_valid_and_its_commented_rules_are_the_defaults() {
     let is_setting = |line: &&str| line.starts_with('[') || line.contains(" = ");
     let lines: Vec<_> =
         rules.lines().filter(is_setting).map(|l| l.trim_start_matches('#')).collect();
-    assert_eq!(lines.len(), 18);
+    assert_eq!(lines.len(), 28);
     assert_eq!(parse(&lines.join("\n")).unwrap().rules, Rules::default());
 }
 
@@ -45,7 +46,45 @@ fn a_camera_overrides_only_the_rules_it_names() {
     expected[Class::Fire].clear_after = Duration::from_secs(120);
     assert_eq!(config.rules, expected);
     expected[Class::Fire].persist = Duration::from_millis(1500);
-    assert_eq!(config.cameras[0].rules, expected);
+    assert_eq!(config.cameras[0].policy.rules, expected);
+}
+
+#[test]
+fn a_zone_takes_its_cameras_rules_and_each_level_its_sensitivity_before_its_keys() {
+    let zone = "[[cameras.zones]]\nname = 'bay'\npoints = [[0, 0], [1, 0], [0.5, 1.0]]\n\
+                ignore = 'Smoke'\nrules.fire.latch = true\nschedule = ['sat', 'mon 7:00-9:00']";
+    let text =
+        camera(&format!("url = 'a'\nsensitivity = 'low'\nrules.fire.persist = '9s'\n{zone}"));
+    let policy = parse(&format!("sensitivity = 'high'\n{text}")).unwrap().cameras.remove(0).policy;
+    let mut expected = Rules::default();
+    expected.set_sensitivity(Sensitivity::Low);
+    expected[Class::Fire].persist = Duration::from_secs(9);
+    assert_eq!(policy.rules, expected);
+    expected[Class::Fire].latch = true;
+    let zone = &policy.zones[0];
+    assert_eq!(Class::ALL.map(|class| zone.rules[class]), [Some(expected[Class::Fire]), None]);
+    assert_eq!((zone.outline.area(), zone.schedule.len()), (0.5, 2));
+}
+
+#[test]
+fn a_bad_zone_is_refused_with_the_cameras_name_and_its_own() {
+    let good = "points = [[0, 0], [1, 0], [1, 1]]";
+    for (lines, key, cure) in [
+        ("points = [[0, 0], [1, 1], [1, 0], [0, 1]]".into(), "points", "crosses"),
+        ("points = [[0, 0], [640, 0], [640, 360]]".into(), "points", "corner 2 outside"),
+        ("points = [0, 0, 1, 0, 1, 1]".into(), "points", "[x, y]"),
+        (String::new(), "points", "missing"),
+        (format!("{good}\nschedule = ['sun', 'mon 9-5']"), "schedule", "entry 2 has hours"),
+        (format!("{good}\nschedule = 'werktags'"), "schedule", "entry 1 has days"),
+        (format!("{good}\nschedule = []"), "schedule", "remove it"),
+        (format!("{good}\nignore = ['steam']"), "ignore", "[\"fire\"]"),
+        (format!("{good}\n[[cameras.zones]]\nname = 'bay'"), "name", "its own"),
+    ] {
+        let text = camera(&format!("url = 'a'\n[[cameras.zones]]\nname = 'bay'\n{lines}"));
+        let error = parse(&text).unwrap_err();
+        assert!(error.place.starts_with("zone \"bay\" of camera \"dock\""), "{error}");
+        assert!(error.place.ends_with(key) && error.problem.contains(cure), "{error}");
+    }
 }
 
 #[test]

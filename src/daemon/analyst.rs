@@ -11,10 +11,7 @@ use crate::config::{Config, Provider};
 use crate::detect::{self, Detector, Loader};
 use crate::rules::{Fault, Observation};
 
-/// Each session on a GPU holds its own copy of the engine, and two keep the device busy.
-const GPU_SESSIONS: usize = 2;
-
-/// One single-threaded session for each thread, which costs less CPU a frame than sharing one.
+/// One session for each thread.
 pub(super) struct Team {
     loader: Loader,
     detectors: Vec<Detector>,
@@ -24,10 +21,7 @@ pub(super) struct Team {
 impl Team {
     pub fn prepare(loader: Loader, config: &Config) -> Result<Self, detect::Error> {
         let first = if loader.wants_tensorrt() { loader.stand_in(1)? } else { loader.best(1)? };
-        let provider = first.provider();
-        let most = if provider.is_gpu() { GPU_SESSIONS } else { crate::cores() };
-        let others = (1..most.min(config.cameras.len())).map(|_| loader.open(provider, 1));
-        let detectors = std::iter::once(Ok(first)).chain(others).collect::<Result<_, _>>()?;
+        let detectors = loader.team(first, config.cameras.len())?;
         Ok(Self {
             loader,
             detectors,
@@ -71,11 +65,11 @@ fn switch_to_tensorrt(
 
 fn analyse(seat: &Mutex<Detector>, hub: &Hub) {
     let mut logged = String::new();
-    while let Some((camera, Delivery { frame, at, min_confidence })) = hub.inbox.take() {
-        let found = frame.look(|picture| seat.lock().detect(picture, min_confidence));
+    while let Some((camera, Delivery { frame, at, lookout })) = hub.inbox.take() {
+        let found = frame.look(|picture| lookout.lock().look(&mut seat.lock(), picture, at));
         drop(frame);
         let observation = match found.map_err(anyhow::Error::from).and_then(|found| Ok(found?)) {
-            Ok(detections) => Observation::Frame(detections),
+            Ok(sightings) => Observation::Frame(sightings),
             Err(error) => {
                 if logged != error.to_string() {
                     logged = error.to_string();

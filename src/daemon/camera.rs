@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use super::Hub;
 use crate::config::{Camera, Input};
+use crate::look::Lookout;
 use crate::rules::{Fault, Observation};
 use crate::source::{self, Frame, Poll, Retry, Source};
 
@@ -18,7 +21,8 @@ pub(super) struct Delivery {
     pub frame: Frame,
     /// Since the daemon's epoch.
     pub at: Duration,
-    pub min_confidence: f32,
+    /// The camera's own, as it remembers the frames before.
+    pub lookout: Arc<Mutex<Lookout>>,
 }
 
 pub(super) fn start(
@@ -30,6 +34,7 @@ pub(super) fn start(
         index,
         source: Source::new(settings.input.clone(), settings.rotate),
         settings: settings.clone(),
+        lookout: Arc::new(Mutex::new(Lookout::new(&settings.policy))),
         hub: hub.clone(),
         retry: Retry::default(),
         logged: HashSet::new(),
@@ -42,6 +47,7 @@ struct Watcher {
     index: usize,
     settings: Camera,
     source: Source,
+    lookout: Arc<Mutex<Lookout>>,
     hub: Arc<Hub>,
     retry: Retry,
     /// This spell's messages, so that a camera that stays down or flaps says so once.
@@ -86,8 +92,7 @@ impl Watcher {
             self.was_stable |= at >= *first_at.get_or_insert(at) + STABLE;
             // Only a file can be ahead of the clock. It plays at its own speed.
             self.sleep_until(at);
-            let min_confidence = self.settings.rules.lowest_confidence();
-            self.hub.inbox.put(self.index, Delivery { frame, at, min_confidence });
+            self.hub.inbox.put(self.index, Delivery { frame, at, lookout: self.lookout.clone() });
         }
         if let Input::File { looped: true, .. } = self.settings.input {
             // Even a file of one frame must not be replayed faster than frames are analysed.

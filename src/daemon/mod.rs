@@ -23,6 +23,7 @@ use crate::rules::Observation;
 use crate::source;
 
 const REPORT_QUEUE: usize = 256;
+const COMMAND_QUEUE: usize = 1024;
 const TICK: Duration = Duration::from_secs(1);
 /// How long a stop waits for the broker to take what is pending.
 const STOP_GRACE: Duration = Duration::from_secs(5);
@@ -96,7 +97,8 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         cameras
             .push(camera::start(index, settings, &hub).context("cannot start a camera's thread")?);
     }
-    let publisher = config.mqtt.as_ref().map(|mqtt| Publisher::start(mqtt, &config.node));
+    let (orders, mut commands) = mpsc::channel(COMMAND_QUEUE);
+    let publisher = config.mqtt.as_ref().map(|mqtt| Publisher::start(mqtt, &config.node, orders));
     let mut post = PostProcessor::new(config, publisher.as_ref());
     if publisher.is_none() {
         tracing::warn!("there is no [mqtt] table, so events go to this log only");
@@ -112,6 +114,7 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
                 Report::Observed { camera, at, observation } => post.observe(camera, at, &observation),
                 Report::Fatal(error) => failure = Some(error),
             },
+            Some(command) = commands.recv() => post.obey(hub.epoch.elapsed(), command),
             _ = ticks.tick() => post.tick(hub.epoch.elapsed()),
             () = signals.stop() => stopped = true,
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::event::Stamper;
-use crate::mqtt::Publisher;
+use crate::mqtt::{Action, Command, Publisher};
 use crate::rules::{Decision, Judge, Observation, Stage};
 
 struct Watched<'a> {
@@ -23,7 +23,7 @@ impl<'a> PostProcessor<'a> {
     pub fn new(config: &'a Config, publisher: Option<&'a Publisher>) -> Self {
         let cameras = config.cameras.iter().map(|camera| Watched {
             id: &camera.id,
-            judge: Judge::new(&camera.rules),
+            judge: Judge::new(&camera.policy),
             stamper: Stamper::new(&config.node, &camera.id),
         });
         let cameras: Vec<_> = cameras.collect();
@@ -48,14 +48,28 @@ impl<'a> PostProcessor<'a> {
                 _ => tracing::warn!("{decision}"),
             }
             if let Some(publisher) = self.publisher {
-                publisher.event(&camera.stamper.stamp(decision));
+                publisher.event(&camera.stamper.stamp(&decision));
                 publisher.state(camera.id, &camera.judge.state());
             }
         }
     }
 
     pub fn tick(&mut self, at: Duration) {
-        (0..self.cameras.len()).for_each(|index| self.observe(index, at, &Observation::Tick));
+        let local = Observation::LocalTime(jiff::ZonedDateTime::now().datetime());
+        for index in 0..self.cameras.len() {
+            self.observe(index, at, &local);
+            self.observe(index, at, &Observation::Tick);
+        }
+    }
+
+    pub fn obey(&mut self, at: Duration, Command { camera, action: Action::Reset }: Command) {
+        match self.cameras.iter().position(|watched| watched.id == camera) {
+            Some(index) => {
+                tracing::info!("camera {camera}: reset over MQTT");
+                self.observe(index, at, &Observation::Reset);
+            }
+            None => tracing::warn!("a command is ignored: no camera has the id {camera:.64?}"),
+        }
     }
 
     pub fn all_ended(&self) -> bool {

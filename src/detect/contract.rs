@@ -7,6 +7,8 @@ use super::Error;
 use crate::detection::Class;
 
 const MAX_SIDE: u32 = 4096;
+/// Ultralytics' default, for a model that states none.
+const USUAL_NMS_IOU: f32 = 0.7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -14,6 +16,16 @@ pub(super) enum Shape {
     Fixed([u32; 2]),
     /// Any multiple of `stride`, up to `side`.
     Free { side: u32, stride: u32 },
+}
+
+impl Shape {
+    /// With a long side of at most `limit`, if the model allows it.
+    pub fn at_most(self, limit: u32) -> Self {
+        match self {
+            Self::Free { side, stride } => Self::Free { side: side.min(limit), stride },
+            fixed => fixed,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -27,6 +39,7 @@ pub(super) struct Contract {
     pub classes: Vec<Option<Class>>,
     /// The model picks its own boxes.
     pub end_to_end: bool,
+    pub nms_iou: f32,
 }
 
 impl Contract {
@@ -49,6 +62,7 @@ impl Contract {
             return Err(unfit_input());
         }
         let names = names.map_or_else(|| quoted(&text("names")), <[String]>::to_vec);
+        let nms_iou = text("nms_iou").parse().ok().filter(|iou| (0.0..=1.0).contains(iou));
         Ok(Self {
             input_name: input.name().into(),
             floor_input: metadata.custom("floor_input").filter(|name| !name.is_empty()),
@@ -56,6 +70,7 @@ impl Contract {
             half_precision,
             classes: map_classes(&names)?,
             end_to_end: text("end2end") == "True" || text("args").contains("'nms': True"),
+            nms_iou: nms_iou.unwrap_or(USUAL_NMS_IOU),
         })
     }
 }
@@ -87,9 +102,7 @@ fn quoted(text: &str) -> Vec<String> {
 }
 
 fn map_classes(names: &[String]) -> Result<Vec<Option<Class>>, Error> {
-    let ours =
-        |name: &str| Class::ALL.into_iter().find(|c| name.trim().eq_ignore_ascii_case(c.name()));
-    let classes: Vec<_> = names.iter().map(|name| ours(name)).collect();
+    let classes: Vec<_> = names.iter().map(|name| Class::named(name)).collect();
     let cure = "list its classes in order under model.classes, calling ours \"fire\" and \"smoke\"";
     let missing: Vec<_> = Class::ALL.into_iter().filter(|c| !classes.contains(&Some(*c))).collect();
     match missing[..] {

@@ -15,6 +15,8 @@ static BUNDLED_INT8: &[u8] = include_bytes!("../../models/firewatch-int8.onnx");
 static BUNDLED_GATED: &[u8] = include_bytes!("../../models/firewatch-int8-gated.onnx");
 
 const MAX_MODEL_BYTES: u64 = 1 << 30;
+/// Each session on a GPU holds its own copy of the engine, and two keep the device busy.
+const GPU_SESSIONS: usize = 2;
 
 pub struct Loader {
     settings: config::Model,
@@ -45,6 +47,15 @@ impl Loader {
     /// The named provider, or else the best that works.
     pub fn best(&self, threads: usize) -> Result<Detector, Error> {
         self.first_working(&self.candidates(), threads)
+    }
+
+    /// `first` and more like it: a single-threaded session for each core, up to `most`. That costs
+    /// less CPU a frame than sharing one.
+    pub fn team(&self, first: Detector, most: usize) -> Result<Vec<Detector>, Error> {
+        let provider = first.provider();
+        let room = if provider.is_gpu() { GPU_SESSIONS } else { crate::cores() };
+        let others = (1..room.min(most)).map(|_| self.open(provider, 1));
+        std::iter::once(Ok(first)).chain(others).collect()
     }
 
     /// Whether TensorRT is to be tried. Building its engine can take ten minutes.

@@ -11,6 +11,7 @@ mod scale;
 mod self_test;
 
 use half::f16;
+use image::RgbImage;
 use ndarray::{Array4, CowArray, arr0};
 use ort::session::Session;
 use ort::value::{Tensor, TensorRef};
@@ -18,9 +19,10 @@ use ort::value::{Tensor, TensorRef};
 use self::contract::Contract;
 use self::letterbox::Letterbox;
 pub use self::loader::Loader;
-use self::scale::Scaler;
+pub use self::scale::Scaler;
 use crate::config::Provider;
 use crate::detection::Detection;
+use crate::geometry::Rect;
 use crate::picture::Picture;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,8 +74,27 @@ impl Detector {
         picture: &Picture,
         min_confidence: f32,
     ) -> Result<Vec<Detection>, Error> {
-        let letterbox = Letterbox::fit(picture.upright_size(), self.contract.shape);
-        letterbox.fill(self.scaler.upright_rgb(picture, letterbox.content)?, &mut self.input);
+        self.detect_in(picture, Rect::WHOLE, u32::MAX, min_confidence)
+    }
+
+    /// What the model was last shown, without the padding.
+    pub fn last_seen(&self) -> &RgbImage {
+        self.scaler.last()
+    }
+
+    /// The same for a `window` of the picture, scaled to at most `side` if the model allows it.
+    /// Boxes are in shares of the window.
+    pub fn detect_in(
+        &mut self,
+        picture: &Picture,
+        window: Rect,
+        side: u32,
+        min_confidence: f32,
+    ) -> Result<Vec<Detection>, Error> {
+        let size = [0, 1].map(|i| picture.upright_size()[i] * f64::from(window.size()[i]));
+        let letterbox = Letterbox::fit(size, self.contract.shape.at_most(side));
+        letterbox
+            .fill(self.scaler.upright_rgb(picture, window, letterbox.content)?, &mut self.input);
         let picture = self.contract.input_name.as_str();
         let mut inputs = if self.contract.half_precision {
             ort::inputs![picture => Tensor::from_array(self.input.mapv(f16::from_f32))?]
@@ -88,6 +109,7 @@ impl Detector {
             Ok(half) => CowArray::from(half.mapv(f16::to_f32)),
             Err(_) => CowArray::from(outputs[0].try_extract_array::<f32>()?),
         };
-        output::decode(output.view(), &self.contract, &letterbox, min_confidence).map(nms::suppress)
+        let found = output::decode(output.view(), &self.contract, &letterbox, min_confidence)?;
+        Ok(nms::suppress(found, self.contract.nms_iou))
     }
 }

@@ -1,16 +1,16 @@
-//! Non-maximum suppression, for each class, with Ultralytics' defaults.
+//! Non-maximum suppression, for each class.
 
 use crate::detection::Detection;
 
-const SAME_OBJECT_IOU: f32 = 0.7;
 const MAX_DETECTIONS: usize = 300;
 
-pub(super) fn suppress(mut candidates: Vec<Detection>) -> Vec<Detection> {
+/// Boxes whose intersection over union is above `same_iou` are on one object.
+pub(super) fn suppress(mut candidates: Vec<Detection>, same_iou: f32) -> Vec<Detection> {
     candidates.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
     let mut kept: Vec<Detection> = Vec::new();
     for candidate in candidates {
         let repeats = |better: &Detection| {
-            better.class == candidate.class && better.rect.iou(candidate.rect) > SAME_OBJECT_IOU
+            better.class == candidate.class && better.rect.iou(candidate.rect) > same_iou
         };
         if kept.len() < MAX_DETECTIONS && !kept.iter().any(repeats) {
             kept.push(candidate);
@@ -39,7 +39,7 @@ mod tests {
         fn a_box_is_kept_unless_a_better_kept_one_repeats_it(
             candidates in prop::collection::vec(any_detection(), 0..80),
         ) {
-            let kept = suppress(candidates.clone());
+            let kept = suppress(candidates.clone(), 0.7);
             prop_assert!(kept.is_sorted_by(|a, b| a.confidence >= b.confidence));
             for one in &candidates {
                 let beaten = kept.iter().any(|other| {

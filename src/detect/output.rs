@@ -122,6 +122,7 @@ mod tests {
             half_precision: false,
             classes,
             end_to_end,
+            nms_iou: 0.7,
         };
         decode(output.view(), &contract, &Letterbox::fit([64.0, 32.0], shape), 0.25)
     }

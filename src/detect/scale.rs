@@ -6,21 +6,33 @@ use image::{DynamicImage, RgbImage};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage};
 
 use super::Error;
+use crate::geometry::Rect;
 use crate::picture::{Chroma, Colour, Picture, Plane};
 
 #[derive(Default)]
-pub(super) struct Scaler {
+pub struct Scaler {
     resizer: Resizer,
     planes: [Vec<u8>; 3],
     rgb: RgbImage,
 }
 
 impl Scaler {
-    pub fn upright_rgb(&mut self, picture: &Picture, size: [u32; 2]) -> Result<&RgbImage, Error> {
+    /// What it gave last.
+    pub(super) fn last(&self) -> &RgbImage {
+        &self.rgb
+    }
+
+    /// The `window` of the upright picture, scaled to `size`.
+    pub fn upright_rgb(
+        &mut self,
+        picture: &Picture,
+        window: Rect,
+        size: [u32; 2],
+    ) -> Result<&RgbImage, Error> {
         let [width, height] = picture.turned(size);
         let mut rgb = std::mem::take(&mut self.rgb).into_raw();
         rgb.resize(3 * width as usize * height as usize, 0);
-        self.convert(picture, [width, height], &mut rgb)
+        self.convert(picture, picture.stored(window), [width, height], &mut rgb)
             .map_err(|error| Error::Inference(format!("cannot scale the picture: {error}")))?;
         let mut image =
             DynamicImage::from(RgbImage::from_raw(width, height, rgb).unwrap_or_default());
@@ -32,11 +44,13 @@ impl Scaler {
     fn convert(
         &mut self,
         picture: &Picture,
+        window: Rect,
         size: [u32; 2],
         rgb: &mut Vec<u8>,
     ) -> anyhow::Result<()> {
-        let mut resize =
-            |plane, kind, size, into: &mut _| resize(&mut self.resizer, plane, kind, size, into);
+        let mut resize = |plane, kind, size, into: &mut _| {
+            resize(&mut self.resizer, plane, window, kind, size, into)
+        };
         let Colour::Yuv { chroma, range, matrix } = picture.colour else {
             return resize(picture.main, PixelType::U8x3, size, rgb);
         };
@@ -82,6 +96,7 @@ impl Scaler {
 fn resize(
     resizer: &mut Resizer,
     plane: Plane,
+    window: Rect,
     kind: PixelType,
     [width, height]: [u32; 2],
     into: &mut Vec<u8>,
@@ -89,8 +104,11 @@ fn resize(
     into.resize(kind.size() * width as usize * height as usize, 0);
     // The padding at the end of each row passes for more picture, and is cropped off.
     let source = ImageRef::new(plane.stride / kind.size() as u32, plane.height, plane.bytes, kind)?;
+    let sides = [plane.width, plane.height].map(f64::from);
+    let [left, top, right, bottom] =
+        std::array::from_fn(|i| f64::from(window.edges()[i]) * sides[i % 2]);
     let options = ResizeOptions::new()
-        .crop(0.0, 0.0, plane.width.into(), plane.height.into())
+        .crop(left, top, right - left, bottom - top)
         // Plain bilinear, as in OpenCV, is what YOLO models are trained and scored with.
         .resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear))
         .use_alpha(false);
@@ -107,6 +125,19 @@ mod tests {
     /// Rows of `pixel`, each followed by as much black padding.
     fn padded(pixel: &[u8], side: usize) -> Vec<u8> {
         [pixel.repeat(side), vec![0; side * pixel.len()]].concat().repeat(side)
+    }
+
+    #[test]
+    fn a_window_is_the_same_part_of_the_upright_picture_however_that_is_stored() {
+        let stored = RgbImage::from_fn(16, 16, |x, y| [16 * x as u8, 16 * y as u8, 0].into());
+        let window = crate::testing::rect(0.125, 0.5, 0.375, 0.875);
+        for orientation in (1..=8).filter_map(Orientation::from_exif) {
+            let picture = Picture { orientation, ..Picture::from_rgb(&stored) };
+            let mut scaler = Scaler::default();
+            let whole = scaler.upright_rgb(&picture, Rect::WHOLE, [16, 16]).unwrap();
+            let expected = image::imageops::crop_imm(whole, 2, 8, 4, 6).to_image();
+            assert_eq!(*scaler.upright_rgb(&picture, window, [4, 6]).unwrap(), expected);
+        }
     }
 
     #[test]
@@ -127,7 +158,7 @@ mod tests {
                 let picture =
                     Picture { main, colour, pixel_aspect: 1.0, orientation: Orientation::Rotate90 };
                 let mut scaler = Scaler::default();
-                let image = scaler.upright_rgb(&picture, [15, 21]).unwrap();
+                let image = scaler.upright_rgb(&picture, Rect::WHOLE, [15, 21]).unwrap();
                 assert_eq!(image.dimensions(), (15, 21));
                 for pixel in image.pixels() {
                     assert!(

@@ -15,6 +15,10 @@ use crate::config;
 
 /// The default would hide a dead link for two minutes.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// A packet over the client's limit ends the connection, and a retained one would do so for ever.
+/// MQTT 5 has the broker hold such packets back. Under 3.1.1, any that can exist must be read.
+const LARGEST_COMMAND: u32 = 4096;
+const LARGEST_PACKET: usize = 1 << 28;
 const QUEUE: usize = 16;
 
 /// MQTT 5 if the broker speaks it: only there does a broker say when it refuses a message.
@@ -59,6 +63,7 @@ async fn v5(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<
     options
         .set_keep_alive(KEEP_ALIVE)
         .set_transport(transport(settings))
+        .set_max_packet_size(Some(LARGEST_COMMAND))
         .set_network_options(network());
     if let Some(login) = &settings.login {
         options.set_credentials(&login.username, login.password.expose());
@@ -70,9 +75,11 @@ async fn v5(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<
         loop {
             let notice = match connection.poll().await {
                 Ok(Event::Incoming(Packet::ConnAck(_))) => Notice::Connected,
-                Ok(Event::Incoming(Packet::Publish(message))) => {
-                    Notice::Received(message.payload.into())
-                }
+                Ok(Event::Incoming(Packet::Publish(message))) => Notice::Received(Message {
+                    topic: String::from_utf8_lossy(&message.topic).into(),
+                    payload: message.payload.into(),
+                    retain: message.retain,
+                }),
                 Ok(Event::Incoming(Packet::PubAck(ack))) => {
                     Notice::Acknowledged(match ack.reason {
                         PubAckReason::Success | PubAckReason::NoMatchingSubscribers => None,
@@ -108,6 +115,7 @@ async fn v3(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<
     let (host, port) = settings.host_and_port();
     let mut options = MqttOptions::new(client_id, host, port);
     options.set_keep_alive(KEEP_ALIVE).set_transport(transport(settings));
+    options.set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
     if let Some(login) = &settings.login {
         options.set_credentials(&login.username, login.password.expose());
     }
@@ -119,9 +127,11 @@ async fn v3(settings: &config::Mqtt, client_id: &str, will: &Message) -> Result<
         loop {
             let notice = match connection.poll().await {
                 Ok(Event::Incoming(Packet::ConnAck(_))) => Notice::Connected,
-                Ok(Event::Incoming(Packet::Publish(message))) => {
-                    Notice::Received(message.payload.into())
-                }
+                Ok(Event::Incoming(Packet::Publish(message))) => Notice::Received(Message {
+                    topic: message.topic,
+                    payload: message.payload.into(),
+                    retain: message.retain,
+                }),
                 Ok(Event::Incoming(Packet::PubAck(_))) => Notice::Acknowledged(None),
                 Ok(_) => continue,
                 Err(Failure::ConnectionRefused(

@@ -1,6 +1,7 @@
 //! One connection. One message is in flight at a time, which keeps order and pairs each with its
 //! acknowledgement.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use rumqttc::v5;
@@ -11,6 +12,7 @@ use tokio::time::timeout;
 use super::{Error, Message};
 
 const ACK_WAIT: Duration = Duration::from_secs(10);
+const MAX_UNREAD: usize = 1024;
 const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 /// What the connection's polling task reports.
@@ -18,7 +20,7 @@ pub(super) enum Notice {
     Connected,
     /// With the reason, if the broker refused the message.
     Acknowledged(Option<String>),
-    Received(Vec<u8>),
+    Received(Message),
     Closed(Error),
 }
 
@@ -31,8 +33,8 @@ pub(super) struct Link {
     client: Client,
     notices: mpsc::Receiver<Notice>,
     poller: JoinHandle<()>,
-    /// The latest message that arrived while an acknowledgement was awaited.
-    unread: Option<Vec<u8>>,
+    /// Messages that arrived while an acknowledgement was awaited.
+    unread: VecDeque<Message>,
 }
 
 fn broken(cause: impl ToString) -> Error {
@@ -45,7 +47,7 @@ impl Link {
         notices: mpsc::Receiver<Notice>,
         poller: JoinHandle<()>,
     ) -> Result<Self, Error> {
-        let mut link = Self { client, notices, poller, unread: None };
+        let mut link = Self { client, notices, poller, unread: VecDeque::new() };
         while !matches!(link.next().await?, Notice::Connected) {}
         Ok(link)
     }
@@ -91,7 +93,9 @@ impl Link {
                     Notice::Acknowledged(Some(reason)) => {
                         return Err(Error::Refused { topic, reason });
                     }
-                    Notice::Received(payload) => self.unread = Some(payload),
+                    Notice::Received(message) if self.unread.len() < MAX_UNREAD => {
+                        self.unread.push_back(message);
+                    }
                     _ => {}
                 }
             }
@@ -99,14 +103,14 @@ impl Link {
         timeout(ACK_WAIT, answer).await.map_err(|_| broken("no acknowledgement"))?
     }
 
-    /// The next payload on a subscribed topic. Safe to cancel.
-    pub async fn receive(&mut self) -> Result<Vec<u8>, Error> {
+    /// The next message on a subscribed topic. Safe to cancel.
+    pub async fn receive(&mut self) -> Result<Message, Error> {
         loop {
-            if let Some(payload) = self.unread.take() {
-                return Ok(payload);
+            if let Some(message) = self.unread.pop_front() {
+                return Ok(message);
             }
-            if let Notice::Received(payload) = self.next().await? {
-                return Ok(payload);
+            if let Notice::Received(message) = self.next().await? {
+                return Ok(message);
             }
         }
     }

@@ -1,5 +1,6 @@
-//! Delivers events and state to the broker, through any outage.
+//! Delivers events and state to the broker, through any outage, and takes commands from it.
 
+mod command;
 mod dial;
 mod link;
 mod outbox;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use uuid::Uuid;
 
+pub use self::command::{Action, Command};
 use self::link::Link;
 pub use self::publisher::Publisher;
 use crate::config;
@@ -58,7 +60,7 @@ pub async fn check(settings: &config::Mqtt, node: &str) -> Result<(), Error> {
     link.subscribe(&probe.topic)?;
     link.publish(&probe).await?;
     let echo = async |link: &mut Link| {
-        while link.receive().await? != probe.payload {}
+        while link.receive().await?.payload != probe.payload {}
         Ok(())
     };
     let outcome = timeout(ROUND_TRIP, echo(&mut link)).await;

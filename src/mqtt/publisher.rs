@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::link::Link;
 use super::outbox::Outbox;
-use super::{Error, Message, dial, topic, unique_client_id};
+use super::{Command, Error, Message, dial, topic, unique_client_id};
 use crate::config;
 use crate::event::Event;
 use crate::rules::State;
@@ -29,11 +29,13 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub fn start(settings: &config::Mqtt, node: &str) -> Self {
+    pub fn start(settings: &config::Mqtt, node: &str, commands: mpsc::Sender<Command>) -> Self {
         let (outbox, (closing, wake)) = (Arc::<Mutex<Outbox>>::default(), watch::channel(false));
         let courier = Courier {
             settings: settings.clone(),
             status_topic: topic(node, "status"),
+            command_topics: topic(node, "+/command"),
+            commands,
             outbox: outbox.clone(),
             wake,
         };
@@ -70,6 +72,8 @@ impl Publisher {
 struct Courier {
     settings: config::Mqtt,
     status_topic: String,
+    command_topics: String,
+    commands: mpsc::Sender<Command>,
     outbox: Arc<Mutex<Outbox>>,
     wake: watch::Receiver<bool>,
 }
@@ -123,6 +127,7 @@ impl Courier {
         self.outbox.lock().reconnected();
         self.send(&mut link, &online).await?;
         link.subscribe(&self.status_topic)?;
+        link.subscribe(&self.command_topics)?;
         let mut retry_at = Instant::now() + RETRY_REFUSED;
         loop {
             self.wake.mark_unchanged();
@@ -142,11 +147,22 @@ impl Courier {
                     self.outbox.lock().release_held();
                     retry_at = Instant::now() + RETRY_REFUSED;
                 }
-                // The will of an earlier run can fire late, once its dead connection times out.
-                status = link.receive() => if status? == offline.payload {
-                    self.send(&mut link, &online).await?;
+                message = link.receive() => match message? {
+                    message if message.topic != self.status_topic => self.pass_on(&message),
+                    // The will of an earlier run can fire late, once its dead connection times out.
+                    status if status.payload == offline.payload => {
+                        self.send(&mut link, &online).await?;
+                    }
+                    _ => {}
                 }
             }
+        }
+    }
+
+    fn pass_on(&self, message: &Message) {
+        let queue = |command| self.commands.try_send(command).map_err(|_| "too many at once");
+        if let Err(why) = Command::read(message).and_then(queue) {
+            tracing::warn!("a command on {:?} is ignored: {why}", message.topic);
         }
     }
 

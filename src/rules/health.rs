@@ -50,7 +50,7 @@ impl Health {
                 self.raise(fault)
             }
             Observation::Tick if self.is_overdue(at) => self.raise(Fault::NoVideo),
-            Observation::Tick => Vec::new(),
+            Observation::Tick | Observation::LocalTime(_) | Observation::Reset => Vec::new(),
             Observation::Ended => {
                 self.ended = true;
                 Vec::new()

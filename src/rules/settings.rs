@@ -5,16 +5,24 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::detection::{Class, Detection, PerClass};
+use crate::detection::{Class, PerClass};
 
 pub type Rules = PerClass<ClassRules>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassRules {
     pub min_confidence: f32,
+    /// A fainter box must change by `faint_change` and stay in one place.
+    pub sure_confidence: f32,
     pub min_area_ratio: f32,
+    /// Zero lets still boxes count.
+    pub min_change: f32,
+    pub faint_change: f32,
+    /// The rate at which a confident box builds evidence while it travels. One lets all count in full.
+    pub travel_weight: f32,
     pub persist: Duration,
     pub clear_after: Duration,
+    pub latch: bool,
     pub medium_area_ratio: f32,
     pub high_area_ratio: f32,
     pub medium_after: Duration,
@@ -38,10 +46,15 @@ impl fmt::Display for Severity {
 impl Default for Rules {
     fn default() -> Self {
         let fire = ClassRules {
-            min_confidence: 0.25,
-            min_area_ratio: 0.0001,
+            min_confidence: 0.12,
+            sure_confidence: 0.25,
+            min_area_ratio: 0.00005,
+            min_change: 0.04,
+            faint_change: 0.15,
+            travel_weight: 0.5,
             persist: Duration::from_secs(3),
             clear_after: Duration::from_secs(30),
+            latch: false,
             medium_area_ratio: 0.02,
             high_area_ratio: 0.1,
             medium_after: Duration::from_secs(30),
@@ -60,16 +73,35 @@ impl Default for Rules {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sensitivity {
+    Low,
+    Medium,
+    High,
+}
+
 impl Rules {
-    /// Below this, no rule looks at a detection.
-    pub fn lowest_confidence(&self) -> f32 {
-        self[Class::Fire].min_confidence.min(self[Class::Smoke].min_confidence)
+    /// Sets the two confidences and `persist`. Medium gives their defaults.
+    pub fn set_sensitivity(&mut self, sensitivity: Sensitivity) {
+        let (confidence, time) = match sensitivity {
+            Sensitivity::Low => (1.3, 2.0),
+            Sensitivity::Medium => (1.0, 1.0),
+            Sensitivity::High => (0.75, 2.0 / 3.0),
+        };
+        for class in Class::ALL {
+            let usual = Self::default()[class];
+            self[class].min_confidence = usual.min_confidence * confidence;
+            self[class].sure_confidence = usual.sure_confidence * confidence;
+            self[class].persist = usual.persist.mul_f64(time);
+        }
     }
 }
 
 impl ClassRules {
-    pub(super) fn admits(&self, detection: &Detection) -> bool {
-        detection.confidence >= self.min_confidence && detection.rect.area() >= self.min_area_ratio
+    /// The close look picks the most flame-like spots in the picture, so it must be surer.
+    pub fn close_confidence(&self) -> f32 {
+        let sure = self.sure_confidence;
+        (sure + 0.1 * (1.0 - sure)).max(self.min_confidence)
     }
 
     pub(super) fn severity(&self, area_ratio: f32, duration: Duration) -> Severity {

@@ -18,6 +18,7 @@ pub use self::frame::Frame;
 pub use self::retry::Retry;
 pub use self::stream::Poll;
 use self::stream::Stream;
+pub use self::timing::INTERVAL as SAMPLE_INTERVAL;
 use crate::config::Input;
 
 /// Starts GStreamer. Call it once, before any [`Source`] is polled.

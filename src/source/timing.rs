@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Five analysed frames a second.
-const INTERVAL: Duration = Duration::from_millis(200);
+pub const INTERVAL: Duration = Duration::from_millis(200);
 /// For frames that come with neither a usable timestamp nor a duration.
 const USUAL_FRAME: Duration = Duration::from_millis(40);
 

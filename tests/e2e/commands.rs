@@ -93,7 +93,7 @@ fn detect_prints_a_line_a_picture_and_carries_on_past_bad_ones() {
 fn a_bad_config_exits_78_from_every_command() {
     let site = Site::new();
     site.configure(&[camera("a", "rtsp://cam", "pasword = 'hunter2'")]);
-    for command in ["", "check", "scan a.mp4", "detect a.jpg"] {
+    for command in ["", "check", "scan a.mp4", "detect a.jpg", "eval a.json"] {
         site.run(&format!("{command} --config site.toml")).exits(78).says(&[
             "site.toml",
             "pasword",

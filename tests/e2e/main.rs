@@ -9,3 +9,4 @@ mod commands;
 mod formats;
 mod service;
 mod support;
+mod tuning;

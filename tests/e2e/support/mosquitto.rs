@@ -33,7 +33,12 @@ impl Broker {
     }
 
     pub fn retain(&self, site: &Site, topic: &str, payload: &str) {
-        let words = format!("-h 127.0.0.1 -p {} -q 1 -r -t {topic} -m {payload}", self.open_port);
+        self.publish(site, topic, payload, "-r");
+    }
+
+    pub fn publish(&self, site: &Site, topic: &str, payload: &str, flags: &str) {
+        let words =
+            format!("-h 127.0.0.1 -p {} -q 1 {flags} -t {topic} -m {payload}", self.open_port);
         Outcome::of(&mut site.command("mosquitto_pub", &words)).exits(0);
     }
 

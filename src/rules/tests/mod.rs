@@ -1,14 +1,25 @@
+mod lookalikes;
+mod zones;
+
 use proptest::prelude::*;
 
 use super::*;
+use crate::detection::Detection;
 use crate::geometry::Rect;
 use crate::testing::{any_rect, rect, seeded};
 
-fn fire(rect: Rect) -> Detection {
-    Detection { class: Class::Fire, confidence: 0.8, rect }
+/// Confident and flickering.
+fn fire(rect: Rect) -> Sighting {
+    let seen = Detection { class: Class::Fire, confidence: 0.8, rect };
+    Sighting { seen, change: Some(0.5), close: false }
 }
 
-fn small_at(x: f32, y: f32) -> Detection {
+fn smoke(mut sighting: Sighting) -> Sighting {
+    sighting.seen.class = Class::Smoke;
+    sighting
+}
+
+fn small_at(x: f32, y: f32) -> Sighting {
     fire(rect(x, y, x + 0.05, y + 0.05))
 }
 
@@ -17,7 +28,7 @@ fn play_on(
     judge: &mut Judge,
     rate: u32,
     span: std::ops::Range<u32>,
-    mut scene: impl FnMut(f32) -> Vec<Detection>,
+    mut scene: impl FnMut(f32) -> Vec<Sighting>,
 ) -> Vec<(f32, Decision)> {
     let times = (span.start * rate..span.end * rate).map(|n| Duration::from_secs(n.into()) / rate);
     times
@@ -28,11 +39,11 @@ fn play_on(
         .collect()
 }
 
-fn play(rate: u32, seconds: u32, scene: impl FnMut(f32) -> Vec<Detection>) -> Vec<(f32, Decision)> {
-    play_on(&mut Judge::new(&Rules::default()), rate, 0..seconds, scene)
+fn play(rate: u32, seconds: u32, scene: impl FnMut(f32) -> Vec<Sighting>) -> Vec<(f32, Decision)> {
+    play_on(&mut Judge::new(&Policy::default()), rate, 0..seconds, scene)
 }
 
-fn when(condition: bool, detection: Detection) -> Vec<Detection> {
+fn when(condition: bool, detection: Sighting) -> Vec<Sighting> {
     condition.then_some(detection).into_iter().collect()
 }
 
@@ -42,7 +53,7 @@ fn names(decisions: &[(f32, Decision)]) -> Vec<(f32, &'static str)> {
 
 fn report((_, decision): &(f32, Decision)) -> Report {
     match decision {
-        Decision::Incident(_, report) => *report,
+        Decision::Incident(_, report) => report.clone(),
         other => panic!("{other}"),
     }
 }
@@ -81,19 +92,20 @@ fn a_separate_place_escalates_with_its_box_and_a_neighbour_does_not() {
         |second| play(5, 20, |t| [vec![small_at(0.1, 0.1)], when(t >= 10.0, second)].concat());
     let far = with_second(small_at(0.8, 0.8));
     assert_eq!(names(&far), [(3.0, "alarm"), (13.0, "escalated")]);
-    assert_eq!(report(&far[1]).seen, small_at(0.8, 0.8));
+    assert_eq!(report(&far[1]).seen, small_at(0.8, 0.8).seen);
     assert_eq!(names(&with_second(small_at(0.2, 0.1))), [(3.0, "alarm")]);
 }
 
 #[test]
 fn faint_and_tiny_boxes_are_ignored() {
-    let faint = Detection { confidence: 0.1, ..small_at(0.1, 0.1) };
+    let mut faint = small_at(0.1, 0.1);
+    faint.seen.confidence = 0.1;
     assert_eq!(play(5, 20, |_| vec![faint, fire(rect(0.5, 0.5, 0.505, 0.505))]), []);
 }
 
 #[test]
 fn classes_do_not_add_up() {
-    let smoke = Detection { class: Class::Smoke, ..small_at(0.4, 0.4) };
+    let smoke = smoke(small_at(0.4, 0.4));
     assert_eq!(play(5, 4, |t| vec![if t < 2.0 { smoke } else { small_at(0.4, 0.4) }]), []);
 }
 
@@ -115,7 +127,7 @@ fn a_stray_box_elsewhere_does_not_hold_an_alarm_open() {
 
 #[test]
 fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
-    let mut judge = Judge::new(&Rules::default());
+    let mut judge = Judge::new(&Policy::default());
     let burning = |_| vec![small_at(0.4, 0.4)];
     assert_eq!(play_on(&mut judge, 5, 0..2, burning), []);
     let resumed = play_on(&mut judge, 5, 300..302, burning);
@@ -130,7 +142,7 @@ fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
 #[test]
 fn each_fault_is_raised_once_and_only_for_its_own_cause() {
     let faults = |script: &[(u64, Observation)]| {
-        let mut judge = Judge::new(&Rules::default());
+        let mut judge = Judge::new(&Policy::default());
         let observe = |(at, o): &(u64, Observation)| judge.observe(Duration::from_secs(*at), o);
         script.iter().flat_map(observe).collect::<Vec<_>>()
     };
@@ -145,7 +157,7 @@ fn each_fault_is_raised_once_and_only_for_its_own_cause() {
 }
 
 /// Frames with the milliseconds since the one before.
-fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Detection>)>> {
+fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Sighting>)>> {
     let frame = prop::collection::vec(any_rect().prop_map(fire), 0..boxes);
     prop::collection::vec((0..1500u64, frame), 0..100)
 }
@@ -158,7 +170,7 @@ proptest! {
         let mut rules = Rules::default();
         rules[Class::Fire].persist = Duration::from_secs(persist);
         rules[Class::Fire].clear_after = Duration::from_secs(2);
-        let (mut judge, mut at) = (Judge::new(&rules), Duration::ZERO);
+        let (mut judge, mut at) = (Judge::new(&Policy { rules, zones: Vec::new() }), Duration::ZERO);
         let (mut first_seen, mut open) = (None, None);
         for (step, detections) in footage {
             at += Duration::from_millis(step);
@@ -194,7 +206,7 @@ proptest! {
 
     #[test]
     fn memory_is_bounded(corners in prop::collection::vec((0.0..0.9f32, 0.0..0.9f32), 300)) {
-        let mut judge = Judge::new(&Rules::default());
+        let mut judge = Judge::new(&Policy::default());
         play_on(&mut judge, 2, 0..2, |_| corners.iter().map(|&(x, y)| small_at(x, y)).collect());
         prop_assert!(judge.incidents[Class::Fire].tracks.0.len() <= track::MAX_TRACKS);
     }

@@ -1,0 +1,53 @@
+//! The camera and the time from which `scan` and `eval` take a recording to come.
+
+use std::time::Duration;
+
+use image::metadata::Orientation;
+use jiff::civil::DateTime;
+
+use crate::config::{self, Config};
+use crate::rules::{Judge, Observation, Policy};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Arguments {
+    /// Apply this camera's zones, rules and rotation
+    #[arg(long, value_name = "ID")]
+    camera: Option<String>,
+    /// The local time at the start of each video, as in "2027-01-04 09:30", for zones' schedules
+    #[arg(long, value_name = "TIME", requires = "camera")]
+    at: Option<DateTime>,
+}
+
+pub(super) struct Viewpoint {
+    pub policy: Policy,
+    pub rotate: Option<Orientation>,
+    start: Option<DateTime>,
+}
+
+impl Arguments {
+    pub fn resolve(&self, config: &Config) -> Result<Viewpoint, config::Error> {
+        let Some(id) = &self.camera else {
+            let policy = Policy { rules: config.rules, zones: Vec::new() };
+            return Ok(Viewpoint { policy, rotate: None, start: None });
+        };
+        let camera = config.cameras.iter().find(|camera| camera.id == *id).ok_or_else(|| {
+            let ids: Vec<_> = config.cameras.iter().map(|camera| &camera.id).collect();
+            config.error("cameras", format!("none has the id {id:?}; give --camera one of {ids:?}"))
+        })?;
+        for zone in
+            camera.policy.zones.iter().filter(|zone| self.at.is_none() && !zone.applies(None))
+        {
+            tracing::warn!("zone {:?} has a schedule, so it applies only with --at", zone.name);
+        }
+        Ok(Viewpoint { policy: camera.policy.clone(), rotate: camera.rotate, start: self.at })
+    }
+}
+
+impl Viewpoint {
+    pub fn tell_time(&self, judge: &mut Judge, at: Duration) {
+        if let Some(start) = self.start {
+            judge.observe(at, &Observation::LocalTime(start.saturating_add(at)));
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Finds flames too small for the whole frame, in a window at the camera's own resolution.
+
+use std::time::Duration;
+
+use image::RgbImage;
+
+use super::flicker::FlickerMap;
+use super::history::History;
+use crate::detect::{Detector, Error};
+use crate::detection::{Class, Detection, Sighting};
+use crate::geometry::Rect;
+use crate::picture::Picture;
+
+/// The window is a square of this share of the picture's long side.
+const WINDOW_SHARE: f64 = 1.0 / 8.0;
+const INPUT_SIDE: u32 = 256;
+/// Enlarged any further, every tail light is a soft orange blob.
+const MOST_ENLARGED: f64 = 2.0;
+/// New places are tried this often at most, which bounds the cost on a busy road.
+const TRY_EVERY: Duration = Duration::from_millis(550);
+/// A window is followed until it has shown nothing that changes for this long.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const CHANGES: f32 = 0.05;
+/// After this it gives way to any other find, and before that only to a more confident one.
+const TURN: Duration = Duration::from_secs(6);
+/// A flame this confident in the whole frame needs no close look.
+const SEEN_ANYWAY: f32 = 0.4;
+/// A box larger than this share of the window is part of something that the whole frame shows.
+const LARGEST: f32 = 0.6;
+
+/// A window that held a flame, and is looked at in every frame.
+struct Followed {
+    window: Rect,
+    history: History,
+    since: Duration,
+    promising_at: Duration,
+    confidence: f32,
+}
+
+pub(super) struct CloseLook {
+    min_confidence: f32,
+    flicker: FlickerMap,
+    followed: Option<Followed>,
+    next_try: Duration,
+}
+
+impl CloseLook {
+    pub fn new(min_confidence: f32) -> Self {
+        Self {
+            min_confidence,
+            flicker: FlickerMap::default(),
+            followed: None,
+            next_try: Duration::ZERO,
+        }
+    }
+
+    /// Takes in the whole frame, and what the detector found in it.
+    pub fn survey(&mut self, at: Duration, whole: &RgbImage, found: &[Detection]) {
+        self.flicker.update(at, whole);
+        for seen in found.iter().filter(|d| d.class == Class::Fire && d.confidence >= SEEN_ANYWAY) {
+            self.flicker.mark_looked_at(seen.rect.grown(0.03));
+        }
+    }
+
+    pub fn look(
+        &mut self,
+        detector: &mut Detector,
+        picture: &Picture,
+        at: Duration,
+    ) -> Result<Vec<Sighting>, Error> {
+        let sightings = self.follow(detector, picture, at)?;
+        if at >= self.next_try {
+            self.try_new_place(detector, picture, at)?;
+        }
+        Ok(sightings)
+    }
+
+    fn follow(
+        &mut self,
+        detector: &mut Detector,
+        picture: &Picture,
+        at: Duration,
+    ) -> Result<Vec<Sighting>, Error> {
+        self.followed.take_if(|followed| at > followed.promising_at + PATIENCE);
+        let Some(followed) = &mut self.followed else { return Ok(Vec::new()) };
+        let flames = small_flames(detector, picture, followed.window, self.min_confidence)?;
+        followed.history.push(at, detector.last_seen());
+        self.flicker.mark_looked_at(middle(followed.window));
+        let mut sightings = Vec::new();
+        for seen in flames.into_iter().rev() {
+            let change = followed.history.change(&seen);
+            if change.is_none_or(|change| change >= CHANGES) {
+                (followed.promising_at, followed.confidence) = (at, seen.confidence);
+            }
+            let rect = seen.rect.out_of(followed.window);
+            sightings.extend(rect.map(|rect| Sighting {
+                seen: Detection { rect, ..seen },
+                change,
+                close: true,
+            }));
+        }
+        Ok(sightings)
+    }
+
+    fn try_new_place(
+        &mut self,
+        detector: &mut Detector,
+        picture: &Picture,
+        at: Duration,
+    ) -> Result<(), Error> {
+        let Some((size, point)) = window_size(picture).zip(self.flicker.aim()) else {
+            return Ok(());
+        };
+        let window = Rect::around(point, size);
+        self.next_try = at + TRY_EVERY;
+        self.flicker.mark_looked_at(middle(window));
+        self.flicker.mark_looked_at(Rect::around(point, size.map(|side| side / 4.0)));
+        let flames = small_flames(detector, picture, window, self.min_confidence)?;
+        let mut finds =
+            flames.iter().filter_map(|seen| Some((seen.rect.out_of(window)?, seen.confidence)));
+        let is_wanted = |(rect, confidence): &(Rect, f32)| {
+            self.followed.as_ref().is_none_or(|old| {
+                let is_elsewhere = !middle(old.window).contains(rect.centre());
+                is_elsewhere && (at >= old.since + TURN || *confidence > old.confidence)
+            })
+        };
+        if let Some((rect, confidence)) = finds.find(is_wanted) {
+            let (window, history) = (Rect::around(rect.centre(), size), History::default());
+            self.followed =
+                Some(Followed { window, history, since: at, promising_at: at, confidence });
+        }
+        Ok(())
+    }
+}
+
+/// None for a picture so small that the whole frame already shows every pixel twice over.
+fn window_size(picture: &Picture) -> Option<[f32; 2]> {
+    let [width, height] = picture.upright_size();
+    let side = (width.max(height) * WINDOW_SHARE).max(f64::from(INPUT_SIDE) / MOST_ENLARGED);
+    (2.0 * side < width.max(height))
+        .then(|| [width, height].map(|all| (side / all).min(1.0) as f32))
+}
+
+/// The part of a window in which a flame is seen with its surroundings.
+fn middle(window: Rect) -> Rect {
+    Rect::around(window.centre(), window.size().map(|side| 0.75 * side))
+}
+
+/// In shares of the window, most confident first.
+fn small_flames(
+    detector: &mut Detector,
+    picture: &Picture,
+    window: Rect,
+    min_confidence: f32,
+) -> Result<Vec<Detection>, Error> {
+    let mut found = detector.detect_in(picture, window, INPUT_SIDE, min_confidence)?;
+    found.retain(|seen| {
+        seen.class == Class::Fire && seen.rect.size().iter().all(|side| *side <= LARGEST)
+    });
+    Ok(found)
+}
