@@ -91,7 +91,7 @@ fn play<'a>(
             confidence,
             rect: Rect::new(left, top, right, bottom)?,
         };
-        (close_look || !close).then_some(Sighting { seen, change, close })
+        (close_look || !close).then_some(Sighting { seen, change, close, frozen: false })
     };
     let trial = |(clip, frames): (&'a Clip, &Footage)| {
         let (mut judge, mut trial) = (Judge::new(policy), Trial::new(clip));

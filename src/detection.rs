@@ -84,6 +84,8 @@ pub struct Sighting {
     pub change: Option<f32>,
     /// Found by a close look at part of the picture.
     pub close: bool,
+    /// Nothing in the whole picture has moved since the frame before.
+    pub frozen: bool,
 }
 
 fn short<S: Serializer>(value: &f32, serializer: S) -> Result<S::Ok, S::Error> {

@@ -100,9 +100,14 @@ class AIFIRepBN(nn.Module):
         return self.mix((weights @ heads(self.value(x))).transpose(1, 2).flatten(2))
 
     @torch.no_grad()
-    def match_scale(self, features: Tensor) -> None:
-        """Makes the last norm give back the mean and spread that the norms take from `features`."""
+    def pass_through(self, features: Tensor) -> None:
+        """Sets the projections and the last norm so that `features` come out nearly unchanged."""
         assert isinstance(self.norm2, RepBN)
+        if isinstance(self.enter, nn.Conv2d) and isinstance(self.leave, nn.Conv2d):
+            cells = features.transpose(0, 1).flatten(1)
+            main_axes = torch.linalg.eigh(cells @ cells.T).eigenvectors[:, -WIDTH:, None, None]
+            for layer, kernel in ((self.enter, main_axes.transpose(0, 1)), (self.leave, main_axes)):
+                layer.load_state_dict({"weight": kernel, "bias": torch.zeros(len(kernel))})
         grid = self.enter(features)
         self.norm2.ln.weight.fill_(grid.std(1).mean())
         self.norm2.ln.bias.fill_(grid.mean())

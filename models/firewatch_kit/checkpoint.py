@@ -85,7 +85,7 @@ class Checkpoint:
         network.set_activation(model, float(self.ours))
         block = network.add_blocks(model, design).model[network.BLOCK]
         if isinstance(block, AIFIRepBN):
-            block.match_scale(model.model[: network.BLOCK](pictures))
+            block.pass_through(model.model[: network.BLOCK](pictures))
         return model
 
 

@@ -61,6 +61,8 @@ def flames_only(root: Path) -> set[str]:
         return set()
     rows = [[cell.strip() for cell in row] for row in csv.reader(read_lines(index))]
     header = [cell.lower() for cell in rows[0]] if rows else []
+    if "smoke_labelled" not in ",".join(header):
+        return set()
     if not {"name", "smoke_labelled"} <= set(header):
         raise ValueError(f"{index} needs the columns name and smoke_labelled, separated by commas")
     records = [dict(zip(header, row, strict=False)) for row in rows[1:] if any(row)]
@@ -72,7 +74,8 @@ def flames_only(root: Path) -> set[str]:
 def read_labels(data: Path, split: str, longest_side: int) -> list[Sample]:
     layout = Layout.of(data)
     paths = layout.pictures(split)
-    classes, unlabelled = map_classes(layout.class_names()), flames_only(layout.root)
+    names, unlabelled = layout.class_names(), flames_only(layout.root)
+    classes = map_classes(names)
     expected = set(map(label_file, paths))
     problems = [f"{f} has no picture" for f in layout.label_files(split) if f not in expected]
     samples = []
@@ -80,7 +83,7 @@ def read_labels(data: Path, split: str, longest_side: int) -> list[Sample]:
         try:
             if not path.is_file():
                 raise ValueError(f"the picture {path} is missing")
-            smoke_labelled = SMOKE in classes.values() and not {path.stem, path.name} & unlabelled
+            smoke_labelled = not {path.stem, path.name} & unlabelled
             boxes = read_boxes(label_file(path), classes)
             samples.append(Sample(path, boxes, smoke_labelled, longest_side))
         except ValueError as error:
@@ -88,6 +91,12 @@ def read_labels(data: Path, split: str, longest_side: int) -> list[Sample]:
     refuse(problems)
     if not any(len(sample.boxes) for sample in samples):
         raise ValueError(f"no {split} picture has a box; labels belong at {label_file(paths[0])}")
+    if not any((sample.boxes[:, 0] == SMOKE).any() for sample in samples):
+        log.warning("no %s picture has a smoke box, so smoke beside flames is not judged", split)
+        for sample in samples:
+            sample.smoke_labelled &= not len(sample.boxes)
+    if names is None:
+        log.info("the data set names no classes, so 0 is taken for fire and 1 for smoke")
     if bare := sum(not file.exists() for file in expected):
         log.warning("%d %s picture(s) have no label file, and count as empty", bare, split)
     return samples

@@ -1,11 +1,12 @@
 """Reads YOLO label files, with the data set's classes turned into ours."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
 
-from . import CLASSES
+from . import CLASSES, FIRE
 from .layout import read_text
 
 log = logging.getLogger(__name__)
@@ -24,11 +25,14 @@ def map_classes(names: dict[int, str] | None) -> ClassMap:
     for number, name in names.items():
         word = ALIASES.get(name.strip().lower(), name.strip().lower())
         mapped[number] = CLASSES.index(word) if word in CLASSES else None
-    if set(mapped.values()) <= {None}:
-        raise ValueError(f"none of the classes {list(names.values())[:10]} is fire or smoke")
+    others = [names[number] for number, ours in mapped.items() if ours is None]
+    if unclear := [name for name in others if re.search("fire|flame|smoke", name.lower())]:
+        raise ValueError(f"under names, call {unclear} fire or smoke, or other to leave them out")
+    if FIRE not in mapped.values():
+        raise ValueError(f"none of the classes {list(names.values())[:10]} is fire")
     if any(ours not in (None, theirs) for theirs, ours in mapped.items()):
         log.warning("the class order is %s, not fire, smoke; classes are taken by name", names)
-    if others := [names[number] for number, ours in mapped.items() if ours is None]:
+    if others:
         log.warning("boxes of these classes are left out: %s", ", ".join(others))
     return mapped
 

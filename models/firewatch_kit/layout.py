@@ -8,8 +8,7 @@ import yaml
 
 PICTURE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SPLIT_NAMES = {"train": ("train",), "val": ("val", "valid", "validation")}
-DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml")
-NAME_LISTS = ("classes.txt", "obj.names", "labels/classes.txt", "labels/train/classes.txt")
+NAME_LISTS = ("classes.txt", "obj.names", "*/classes.txt", "*/*/classes.txt")
 
 
 def read_text(path: Path) -> str:
@@ -51,10 +50,12 @@ class Layout:
         """From a data set's folder, or from its YAML file."""
         if not data.exists():
             raise ValueError(f"{data} does not exist")
-        candidates = [data] if data.is_file() else [data / name for name in DESCRIPTIONS]
-        file = next(filter(Path.is_file, candidates), None)
-        if file is None:
+        files = [data] if data.is_file() else sorted(data.glob("[!.]*.y*ml"))
+        if not files:
             return cls(data.absolute(), {})
+        file, *others = [file for file in files if file.stem == "data"] or files
+        if others:
+            raise ValueError(f"{data} has several YAML files; give --data the one to use")
         try:
             description = yaml.safe_load(read_text(file))
         except (yaml.YAMLError, RecursionError) as error:
@@ -68,7 +69,7 @@ class Layout:
     def class_names(self) -> dict[int, str] | None:
         names = self.description.get("names")
         if names is None:
-            file = next(filter(Path.is_file, (self.root / name for name in NAME_LISTS)), None)
+            file = next((file for name in NAME_LISTS for file in self.root.glob(name)), None)
             return None if file is None else dict(enumerate(read_lines(file)))
         if isinstance(names, list):
             return dict(enumerate(map(str, names)))
@@ -91,9 +92,9 @@ class Layout:
     @staticmethod
     def locate(folder: Path, entry: str) -> Path:
         entry = PureWindowsPath(entry).as_posix()
-        # Roboflow writes `../train/images` for a folder that lies beside the file.
-        beside = folder / entry.removeprefix("../")
-        return beside if beside.exists() else folder / entry
+        # For what lies beside the file, Roboflow writes `../train` and CVAT `data/images`.
+        usual = (folder / entry.removeprefix(prefix) for prefix in ("../", "data/"))
+        return next(filter(Path.exists, usual), folder / entry)
 
     def pictures(self, split: str) -> list[Path]:
         pictures = []

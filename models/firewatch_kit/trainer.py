@@ -93,6 +93,8 @@ class Trainer:
         with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
             raw = self.model(as_input(batch))
         raw |= {name: raw[name].float() for name in ("boxes", "scores")}
+        # The loss makes its anchors in the type of these maps, and reads only their shapes.
+        raw["feats"] = [level[:1, :1].float() for level in raw["feats"]]
         self.class_loss.known = batch["known"]
         losses = self.loss(raw, batch)[0] / len(batch["pixels"])
         copying = self.pupil(batch["lessons"]) if self.pupil else losses.new_zeros(())

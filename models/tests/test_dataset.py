@@ -37,12 +37,13 @@ def test_a_label_file_reads_alike_however_it_was_saved(data, text):
         ("data.yaml", "path: /elsewhere\nval: images/val\nnames: {0: smoke, 1: Fire, 2: other}"),
         ("data.yaml", "val: [images\\val]\nnames: [Smoke, flame, other]"),
         ("data.yaml", "val: val.txt\nnames: [smoke, fire, other]"),
-        ("classes.txt", "smoke\r\nfire\r\nother\r\n"),
+        ("site.yml", "names: [smoke, fire, other]"),
+        ("labels/val/classes.txt", "smoke\r\nfire\r\nother\r\n"),
     ],
 )
 def test_classes_in_another_order_are_taken_by_name_with_a_message(data, caplog, file, text):
     (data / file).write_text(text)
-    (data / "val.txt").write_text("./images/val/fire.jpg\nimages/val/quiet.jpg\n")
+    (data / "val.txt").write_text("./images/val/fire.jpg\ndata/images/val/quiet.jpg\n")
     (data / "labels/val/fire.txt").write_text(f"1 {FLAME}\n2 0.5 0.5 0.1 0.1\n")
     assert_reads_as_clean(data)
     assert "class order" in caplog.text
@@ -57,11 +58,16 @@ def test_the_roboflow_layout(data):
     assert_reads_as_clean(data / "set.yaml")
 
 
-def test_smoke_is_unknown_where_the_index_or_the_names_say_so(data):
-    (data / "index.csv").write_text("Name, smoke_labelled\nfire,0\nquiet,1\n")
-    assert [s.smoke_labelled for s in read_split(data, "train", 64)] == [False, True]
-    (data / "data.yaml").write_text("names: [fire]")
-    assert [s.smoke_labelled for s in read_split(data, "train", 64)] == [False, False]
+def test_smoke_is_unknown_where_no_box_or_the_index_says_so(data):
+    def labelled():
+        return [sample.smoke_labelled for sample in read_split(data, "train", 64)]
+
+    assert labelled() == [False, True]
+    (data / "labels/train/fire.txt").write_text(f"0 {FLAME}\n1 0.2 0.2 0.1 0.1")
+    (data / "index.csv").write_text("file,camera\n")
+    assert labelled() == [True, True]
+    (data / "index.csv").write_text("Name, smoke_labelled\nfire,1\nquiet.jpg,0\n")
+    assert labelled() == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +86,8 @@ def test_smoke_is_unknown_where_the_index_or_the_names_say_so(data):
         ("labels/train/fire.txt", f"2 {FLAME}", "class 2 has no name"),
         ("labels/train/fire.txt", "\xff\xfe0\0", "save it as UTF-8"),
         ("labels/train/fire.txt", "", "no train picture has a box"),
-        ("data.yaml", "names: [cat, dog]", "is fire or smoke"),
+        ("data.yaml", "names: [cat, dog]", "is fire"),
+        ("data.yaml", "names: [Large fire, smoke]", "call .'Large fire'. fire or smoke"),
         ("data.yaml", "names: [fire", "not valid YAML"),
         ("index.csv", "name;smoke_labelled", "separated by commas"),
     ],

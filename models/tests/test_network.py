@@ -72,6 +72,14 @@ def test_a_whole_folded_network_gives_the_same_output(family):
     assert error[:, :4].max() < 0.1
 
 
+@pytest.mark.parametrize("channels", [256, 512])
+def test_a_new_attention_block_passes_loaded_features_through(channels):
+    features = nn.Conv2d(100, channels, 1)(torch.randn(4, 100, 12, 12)).relu()
+    block = AIFIRepBN(channels).eval()
+    block.pass_through(features)
+    assert torch.corrcoef(torch.stack([block(features).flatten(), features.flatten()]))[0, 1] > 0.9
+
+
 def test_the_position_code_spans_minus_one_to_one_on_each_axis():
     code = position_code(torch.zeros(1, 256, 3, 5)).reshape(3, 5, 4, 64)
     torch.testing.assert_close(code[1, :, 0, 0], torch.linspace(-1, 1, 5).sin())

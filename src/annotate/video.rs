@@ -38,16 +38,20 @@ impl Video {
         let location = partial.to_str().context("the name for --annotate must be UTF-8")?;
         let make = gst::ElementFactory::make;
         let source = gst_app::AppSrc::builder().format(gst::Format::Time).build();
+        let playable =
+            gst_video::VideoCapsBuilder::new().format(gst_video::VideoFormat::I420).build();
         let rest = [
             make("videoconvert"),
-            make("openh264enc").property("bitrate", 2_000_000u32).property("gop-size", 10u32),
-            make("h264parse"),
+            make("capsfilter").property("caps", playable),
+            make("x264enc")
+                .property_from_str("speed-preset", "veryfast")
+                .property("key-int-max", 10u32),
             make("mp4mux"),
             make("filesink").property("location", location),
         ];
         let rest: Result<Vec<_>, _> = rest.into_iter().map(|element| element.build()).collect();
         let rest =
-            rest.context("--annotate needs gstreamer1.0-plugins-bad; run deploy/install-deps")?;
+            rest.context("--annotate needs gstreamer1.0-plugins-ugly; run deploy/install-deps")?;
         for muxer in rest.iter().filter_map(|element| element.dynamic_cast_ref::<gst::TagSetter>())
         {
             muxer.add_tag::<gst::tags::Comment>(&MARK, gst::TagMergeMode::Replace);

@@ -10,6 +10,7 @@ use crate::detect::{Detector, Error};
 use crate::detection::{Class, Detection, Sighting};
 use crate::geometry::Rect;
 use crate::picture::Picture;
+use crate::rules::Policy;
 
 /// The window is a square of this share of the picture's long side.
 const WINDOW_SHARE: f64 = 1.0 / 8.0;
@@ -18,11 +19,16 @@ const INPUT_SIDE: u32 = 256;
 const MOST_ENLARGED: f64 = 2.0;
 /// New places are tried this often at most, which bounds the cost on a busy road.
 const TRY_EVERY: Duration = Duration::from_millis(550);
+/// A small flame is followed from this share of the confidence at which it would count.
+const PROMISING: f32 = 0.7;
 /// A window is followed until it has shown nothing that changes for this long.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const CHANGES: f32 = 0.05;
-/// After this it gives way to any other find, and before that only to a more confident one.
-const TURN: Duration = Duration::from_secs(6);
+/// One that has burnt this long may be in alarm, and is kept through a frozen picture.
+const MAY_BE_IN_ALARM: Duration = Duration::from_secs(2);
+/// After this it gives way to any other find, and before that only to one this much surer.
+const TURN: Duration = Duration::from_secs(8);
+const SURER: f32 = 0.15;
 /// A flame this confident in the whole frame needs no close look.
 const SEEN_ANYWAY: f32 = 0.4;
 /// A box larger than this share of the window is part of something that the whole frame shows.
@@ -38,6 +44,7 @@ struct Followed {
 }
 
 pub(super) struct CloseLook {
+    policy: Policy,
     min_confidence: f32,
     flicker: FlickerMap,
     followed: Option<Followed>,
@@ -45,9 +52,11 @@ pub(super) struct CloseLook {
 }
 
 impl CloseLook {
-    pub fn new(min_confidence: f32) -> Self {
+    pub fn new(policy: &Policy) -> Self {
         Self {
-            min_confidence,
+            policy: policy.clone(),
+            min_confidence: PROMISING
+                * policy.lowest(Class::Fire, |rules| rules.close_confidence()),
             flicker: FlickerMap::default(),
             followed: None,
             next_try: Duration::ZERO,
@@ -67,8 +76,9 @@ impl CloseLook {
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
+        frozen: bool,
     ) -> Result<Vec<Sighting>, Error> {
-        let sightings = self.follow(detector, picture, at)?;
+        let sightings = self.follow(detector, picture, at, frozen)?;
         if at >= self.next_try {
             self.try_new_place(detector, picture, at)?;
         }
@@ -80,8 +90,8 @@ impl CloseLook {
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
+        frozen: bool,
     ) -> Result<Vec<Sighting>, Error> {
-        self.followed.take_if(|followed| at > followed.promising_at + PATIENCE);
         let Some(followed) = &mut self.followed else { return Ok(Vec::new()) };
         let flames = small_flames(detector, picture, followed.window, self.min_confidence)?;
         followed.history.push(at, detector.last_seen());
@@ -97,8 +107,13 @@ impl CloseLook {
                 seen: Detection { rect, ..seen },
                 change,
                 close: true,
+                frozen,
             }));
         }
+        let held = frozen
+            && !sightings.is_empty()
+            && followed.promising_at >= followed.since + MAY_BE_IN_ALARM;
+        self.followed.take_if(|followed| !held && at > followed.promising_at + PATIENCE);
         Ok(sightings)
     }
 
@@ -116,15 +131,17 @@ impl CloseLook {
         self.flicker.mark_looked_at(middle(window));
         self.flicker.mark_looked_at(Rect::around(point, size.map(|side| side / 4.0)));
         let flames = small_flames(detector, picture, window, self.min_confidence)?;
-        let mut finds =
-            flames.iter().filter_map(|seen| Some((seen.rect.out_of(window)?, seen.confidence)));
-        let is_wanted = |(rect, confidence): &(Rect, f32)| {
+        let finds = flames
+            .iter()
+            .filter_map(|seen| Some(Detection { rect: seen.rect.out_of(window)?, ..*seen }));
+        let is_wanted = |Detection { rect, confidence, .. }: &Detection| {
             self.followed.as_ref().is_none_or(|old| {
                 let is_elsewhere = !middle(old.window).contains(rect.centre());
-                is_elsewhere && (at >= old.since + TURN || *confidence > old.confidence)
+                is_elsewhere && (at >= old.since + TURN || *confidence > old.confidence + SURER)
             })
         };
-        if let Some((rect, confidence)) = finds.find(is_wanted) {
+        let mut unmasked = finds.filter(|seen| !self.policy.always_masks(seen));
+        if let Some(Detection { rect, confidence, .. }) = unmasked.find(is_wanted) {
             let (window, history) = (Rect::around(rect.centre(), size), History::default());
             self.followed =
                 Some(Followed { window, history, since: at, promising_at: at, confidence });

@@ -11,6 +11,9 @@ use crate::detection::{Class, Detection};
 
 /// Frames closer together than this replace one another, which bounds the memory at any rate.
 const SPACING: Duration = Duration::from_millis(150);
+const NOISE_LEVELS: u8 = 6;
+/// The changing digits of a clock cover less than one pixel in this many.
+const CLOCK_SHARE: usize = 500;
 
 /// How old the frames are that a box is compared with. The youngest gives a flame, or the slower
 /// smoke, time to change; the span holds a whole cycle of a beacon or a flashing sign.
@@ -42,6 +45,15 @@ impl History {
             |[r, g, b]: &[u8; 3]| ((u16::from(*r) + 2 * u16::from(*g) + u16::from(*b)) / 4) as u8;
         let values = image.as_chunks().0.iter().map(grey).collect();
         frames.extend(GrayImage::from_raw(image.width(), image.height(), values).map(|g| (at, g)));
+    }
+
+    /// The present frame repeats the one before, but for noise and a clock in the corner.
+    pub fn is_frozen(&self) -> bool {
+        let mut latest = self.0.iter().rev().map(|(_, image)| image.as_raw());
+        latest.next().zip(latest.next()).is_some_and(|(now, before)| {
+            let moved = now.iter().zip(before).filter(|(a, b)| a.abs_diff(**b) > NOISE_LEVELS);
+            moved.count() <= now.len() / CLOCK_SHARE
+        })
     }
 
     /// How far what is in the box differs from the earlier frame that is most like it. None until
@@ -86,6 +98,16 @@ mod tests {
         assert_eq!(sign[3], None);
         assert!(sign[4].unwrap() > 0.3);
         assert!(sign[7..].iter().all(|change| change.unwrap() < 0.01), "{sign:?}");
+    }
+
+    #[test]
+    fn a_picture_is_frozen_while_it_repeats() {
+        let mut history = History::default();
+        let frozen = [0, 1, 1, 2].map(|phase| {
+            history.push(Duration::from_secs(history.0.len() as u64), &pattern(phase));
+            history.is_frozen()
+        });
+        assert_eq!(frozen, [false, false, true, false]);
     }
 
     #[test]

@@ -17,8 +17,6 @@ use crate::rules::Policy;
 
 /// A box of this share of the picture is large enough to be found without a close look.
 const PLAINLY_VISIBLE: f32 = 0.005;
-/// A small flame is followed from this share of the confidence at which it would count.
-const PROMISING: f32 = 0.7;
 
 pub struct Lookout {
     min_confidence: f32,
@@ -32,11 +30,10 @@ impl Lookout {
         let [fire, smoke] = Class::ALL.map(|c| policy.lowest(c, |rules| rules.min_confidence));
         let wants_small =
             policy.lowest(Class::Fire, |rules| rules.min_area_ratio) < PLAINLY_VISIBLE;
-        let promising = PROMISING * policy.lowest(Class::Fire, |rules| rules.close_confidence());
         Self {
             min_confidence: fire.min(smoke),
             history: History::default(),
-            close: wants_small.then(|| CloseLook::new(promising)),
+            close: wants_small.then(|| CloseLook::new(policy)),
         }
     }
 
@@ -49,11 +46,13 @@ impl Lookout {
     ) -> Result<Vec<Sighting>, Error> {
         let found = detector.detect(picture, self.min_confidence)?;
         self.history.push(at, detector.last_seen());
-        let measure = |&seen| Sighting { seen, change: self.history.change(&seen), close: false };
+        let frozen = self.history.is_frozen();
+        let measure =
+            |&seen| Sighting { seen, change: self.history.change(&seen), close: false, frozen };
         let mut sightings: Vec<_> = found.iter().map(measure).collect();
         if let Some(close) = &mut self.close {
             close.survey(at, detector.last_seen(), &found);
-            sightings.extend(close.look(detector, picture, at)?);
+            sightings.extend(close.look(detector, picture, at, frozen)?);
         }
         Ok(sightings)
     }

@@ -175,9 +175,10 @@ impl Judge {
         self.boxes[class] = sightings.iter().filter(|s| s.seen.class == class).map(weigh).collect();
     }
 
-    /// Each zone, and whether its schedule covers the present.
+    /// Each zone, and whether it applied to the latest frame.
     pub fn zones(&self) -> impl Iterator<Item = (&Zone, bool)> {
-        self.policy.zones.iter().map(|zone| (zone, zone.applies(self.local_time)))
+        let applied = |index: usize| Class::ALL.into_iter().all(|class| self.active[class][index]);
+        self.policy.zones.iter().enumerate().map(move |(index, zone)| (zone, applied(index)))
     }
 
     /// The latest frame's boxes, with what was made of each.

@@ -50,6 +50,13 @@ impl FromStr for Hours {
         if start == end || start == DAY_MINUTES {
             return Err("has no time between its start and its end");
         }
+        let end_is_short =
+            times.rsplit('-').next().is_some_and(|end| end.trim().len() < "05:00".len());
+        if end < start && start < 13 * 60 && end_is_short {
+            return Err(
+                "could end in the afternoon, as at 17:00, or the next morning, as at 05:00",
+            );
+        }
         let minutes = if start < end { end - start } else { end + DAY_MINUTES - start };
         Ok(Self { days, start_minute: start, minutes })
     }
@@ -114,7 +121,8 @@ mod tests {
         {
             assert!(text.parse::<Hours>().is_err(), "{text}");
         }
-        assert!("8:00-8:00".parse::<Hours>().is_err());
+        let spans = ["8:00-8:00", "9:00-5:00", "9:00-05:00", "22:00-5:00"];
+        assert_eq!(spans.map(|text| text.parse::<Hours>().is_ok()), [false, false, true, true]);
     }
 
     proptest! {
@@ -123,7 +131,7 @@ mod tests {
         #[test]
         fn a_week_holds_exactly_the_stated_hours(first in 0..7usize, days in 1..=7usize, start in 0..24, length in 1..24) {
             let (last, end) = (DAYS[(first + days - 1) % 7], (start + length) % 24);
-            let hours: Hours = format!("{}-{last} {start}:30-{end}:30", DAYS[first]).parse().unwrap();
+            let hours: Hours = format!("{}-{last} {start}:30-{end:02}:30", DAYS[first]).parse().unwrap();
             let covered = at(0, 0, 0).series(1.hour()).take(7 * 24).filter(|t| hours.cover(*t));
             prop_assert_eq!(covered.count(), days * length as usize);
         }

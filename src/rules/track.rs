@@ -104,7 +104,7 @@ impl Track {
     fn miss(&mut self, step: Duration, others: &[Weighed]) {
         self.add_evidence(-DECAY * step.as_secs_f64());
         let held = self.burning && others.iter().any(|w| w.holds_alarm() && self.fit(w).is_some());
-        self.unseen_for = if held { Duration::ZERO } else { self.unseen_for + step };
+        self.unseen_for += if held { Duration::ZERO } else { step };
         self.seen_now = false;
     }
 

@@ -25,7 +25,7 @@ impl Verdict {
     /// `rules` is none under a mask. A change that is not yet known passes for now.
     pub(super) fn of(sighting: &Sighting, rules: Option<&ClassRules>) -> Self {
         let Some(rules) = rules else { return Self::Masked };
-        let Sighting { seen, change, close } = *sighting;
+        let Sighting { seen, change, close, .. } = *sighting;
         let changes =
             |least| rules.min_change == 0.0 || change.is_none_or(|change| change >= least);
         let floor = if close { rules.close_confidence() } else { rules.min_confidence };
@@ -75,8 +75,7 @@ pub struct Weighed {
 impl Weighed {
     /// A fire on a frozen picture looks still, and that must not clear its alarm.
     pub(super) fn holds_alarm(&self) -> bool {
-        self.verdict == Verdict::Still
-            && self.sighting.seen.confidence >= self.rules.sure_confidence
+        self.sighting.frozen && self.verdict != Verdict::Masked
     }
 
     /// There was earlier video to compare it with, or none is needed.

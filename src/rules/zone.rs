@@ -51,6 +51,15 @@ impl Policy {
             })
     }
 
+    /// Whether a box is masked whatever the time.
+    pub fn always_masks(&self, seen: &Detection) -> bool {
+        let masks = |active: Vec<bool>| {
+            self.zone_of(seen, &active).is_some_and(|zone| zone.rules[seen.class].is_none())
+        };
+        let unmasks = |zone: &Zone| zone.rules[seen.class].is_some();
+        masks(self.zones.iter().map(|zone| zone.schedule.is_empty() || unmasks(zone)).collect())
+    }
+
     /// The lowest that `setting` is for `class`, anywhere in the picture.
     pub fn lowest(&self, class: Class, setting: impl Fn(ClassRules) -> f32) -> f32 {
         let in_zones = self.zones.iter().filter_map(|zone| zone.rules[class]);

@@ -48,7 +48,7 @@ struct Entry {
     file: String,
     label: String,
     onset_s: Option<f64>,
-    scene: Option<String>,
+    scene: Option<serde_json::Value>,
 }
 
 /// Files are relative to the list.
@@ -76,7 +76,7 @@ fn parse(text: &str, folder: &Path) -> anyhow::Result<Vec<Clip>> {
             onset.is_some() || label == Label::None,
             "clip {file:?}: onset_s must be the second at which it starts to burn, 0 or more"
         );
-        let scene = scene.unwrap_or_else(|| file.clone());
+        let scene = scene.map_or_else(|| file.clone(), |scene| scene.to_string());
         Ok(Clip { path: folder.join(&file), file, label, onset, scene })
     };
     entries.into_iter().map(clip).collect()

@@ -87,16 +87,24 @@ fn a_latched_alarm_ends_on_a_reset_and_on_no_other_command() {
 }
 
 #[test]
-fn a_flame_of_one_percent_of_a_full_hd_picture_alarms_at_its_place() {
+fn a_flame_of_one_percent_of_a_full_hd_picture_alarms_beside_a_masked_one_at_any_rate() {
     let site = Site::new();
-    site.ffmpeg(
-        DEMO,
-        "-vf fps=5,scale=140:80,pad=1920:1080:1500:700:0x504438 -preset ultrafast far.mp4",
-    );
-    let alarms = fire_alarms(site.run("scan --json far.mp4"));
-    let [left, top, right, bottom]: [f64; 4] =
-        serde_json::from_value(alarms[0]["box"].clone()).unwrap();
-    assert!(0.815 < left && right < 0.84 && 0.65 < top && bottom < 0.71, "{alarms:?}");
+    let two =
+        "scale=140:80,split[a][b];[a]pad=1920:1080:1500:700:0x504438[c];[c][b]overlay=1100:400";
+    site.ffmpeg(DEMO, &format!("-vf fps=5,{two} -preset ultrafast far.mp4"));
+    site.ffmpeg("far.mp4", "-vf setpts=8*PTS,fps=0.6 -t 70 -preset ultrafast slow.mp4");
+    site.configure(&[zoned(
+        "a",
+        "ignore = 'fire'\npoints = [[0.5, 0.3], [0.7, 0.3], [0.7, 0.5], [0.5, 0.5]]",
+    )]);
+    let alarms =
+        fire_alarms(site.run("scan --json --config site.toml --camera a far.mp4 slow.mp4"));
+    assert_eq!(alarms.len(), 2, "{alarms:?}");
+    for alarm in alarms {
+        let [left, top, right, bottom]: [f64; 4] =
+            serde_json::from_value(alarm["box"].clone()).unwrap();
+        assert!(0.815 < left && right < 0.84 && 0.65 < top && bottom < 0.71, "{alarm}");
+    }
 }
 
 #[test]

@@ -36,11 +36,13 @@ fn time_before_there_is_anything_to_compare_counts_only_if_the_box_then_changes(
 }
 
 #[test]
-fn a_picture_that_freezes_on_a_fire_stays_in_alarm_but_a_faint_lamp_does_not() {
-    let fire = small_at(0.4, 0.4);
-    let ends_as = |end| play(5, 60, |t| vec![if t <= 5.0 { fire } else { changing(end, 0.0) }]);
-    assert_eq!(names(&ends_as(fire)), [(3.0, "alarm")]);
-    assert_eq!(names(&ends_as(faint(fire))), [(3.0, "alarm"), (35.0, "cleared")]);
+fn a_picture_that_freezes_on_a_fire_stays_in_alarm_but_a_lamp_in_a_live_one_does_not() {
+    for fire in [small_at(0.4, 0.4), faint(small_at(0.4, 0.4))] {
+        let still = |frozen| Sighting { frozen, ..changing(fire, 0.0) };
+        let ends = |frozen| play(5, 60, |t| vec![if t <= 5.0 { fire } else { still(frozen) }]);
+        assert_eq!(names(&ends(true)), [(3.0, "alarm")]);
+        assert_eq!(names(&ends(false)), [(3.0, "alarm"), (35.0, "cleared")]);
+    }
 }
 
 #[test]

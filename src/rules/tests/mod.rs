@@ -11,7 +11,7 @@ use crate::testing::{any_rect, rect, seeded};
 /// Confident and flickering.
 fn fire(rect: Rect) -> Sighting {
     let seen = Detection { class: Class::Fire, confidence: 0.8, rect };
-    Sighting { seen, change: Some(0.5), close: false }
+    Sighting { seen, change: Some(0.5), close: false, frozen: false }
 }
 
 fn smoke(mut sighting: Sighting) -> Sighting {

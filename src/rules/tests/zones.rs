@@ -73,6 +73,15 @@ fn a_scheduled_mask_applies_in_its_hours_but_does_not_begin_on_a_fire() {
 }
 
 #[test]
+fn only_a_mask_with_no_schedule_and_no_exception_always_masks() {
+    let timed = |zone| Zone { schedule: vec!["sun".parse().unwrap()], ..zone };
+    let always = |zones: &[Zone]| judge(zones).policy.always_masks(&small_at(0.1, 0.1).seen);
+    assert!(always(&[zone("yard", 0.9, None)]));
+    assert!(!always(&[timed(zone("yard", 0.9, None))]));
+    assert!(!always(&[zone("yard", 0.9, None), timed(zone("bin", 0.5, Some(1)))]));
+}
+
+#[test]
 fn a_latched_alarm_lasts_until_a_reset_and_a_fire_that_still_burns_alarms_again() {
     let mut policy = Policy::default();
     policy.rules[Class::Fire].latch = true;
