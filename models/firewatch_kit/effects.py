@@ -98,9 +98,9 @@ def overexpose(pixels: np.ndarray, flames: np.ndarray, random: Random) -> None:
     reach = float(np.clip((flames[:, 2] - flames[:, 0]).mean() / 4, 1.5, 10))
     core = cv2.GaussianBlur(lit, (0, 0), random.uniform(0.5, 1.5)) * random.uniform(100, 330)
     glow = cv2.GaussianBlur(lit, (0, 0), reach) * random.uniform(0.2, 1.1)
-    pixels[:] = (pixels + core[..., None] + glow[..., None] * np.float32([255, 130, 80])).clip(
-        0, 255
-    )
+    pixels[:] = (
+        pixels + core[..., None] + glow[..., None] * np.array([255, 130, 80], np.float32)
+    ).clip(0, 255)
 
 
 def light_by_infrared(pixels: np.ndarray, random: Random) -> None:

@@ -29,7 +29,7 @@ class Pupil(nn.Module):
         known = (lessons[:, :1] != 0).float()
         errors = []
         for reader, features in zip(self.readers, self.maps.values(), strict=True):
-            size = features.shape[2:]
+            size = (features.shape[2], features.shape[3])
             target, weight = (functional.adaptive_avg_pool2d(x, size) for x in (lessons, known))
             errors.append(((reader(features.float()) - target).square() * (weight == 1)).mean())
         return torch.stack(errors).mean()

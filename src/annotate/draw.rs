@@ -7,7 +7,7 @@ use embedded_graphics::mono_font::MonoTextStyleBuilder;
 use embedded_graphics::mono_font::iso_8859_1::FONT_9X18_BOLD as FONT;
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
-use embedded_graphics::primitives::{Polyline, PrimitiveStyle, Rectangle};
+use embedded_graphics::primitives::{Line, PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
 use image::RgbImage;
 
@@ -56,9 +56,12 @@ impl Canvas<'_> {
 
     fn outline(&mut self, corners: impl IntoIterator<Item = [f32; 2]>, colour: Rgb888, width: u32) {
         let points: Vec<_> = corners.into_iter().map(|corner| self.point(corner)).collect();
-        let Ok(()) = Polyline::new(&points)
-            .into_styled(PrimitiveStyle::with_stroke(colour, width))
-            .draw(self);
+        // One by one, as the library's thick polylines come out uneven.
+        for (start, end) in points.iter().zip(points.iter().skip(1)) {
+            let Ok(()) = Line::new(*start, *end)
+                .into_styled(PrimitiveStyle::with_stroke(colour, width))
+                .draw(self);
+        }
     }
 
     /// Just above `corner`, but within the picture and clear of earlier labels.

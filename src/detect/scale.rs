@@ -1,7 +1,8 @@
 //! Scales a picture's planes first and converts colour after, so that few pixels are converted.
 
-use fast_image_resize::images::{Image, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x2, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::{DynamicImage, RgbImage};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage};
 
@@ -48,19 +49,17 @@ impl Scaler {
         size: [u32; 2],
         rgb: &mut Vec<u8>,
     ) -> anyhow::Result<()> {
-        let mut resize = |plane, kind, size, into: &mut _| {
-            resize(&mut self.resizer, plane, window, kind, size, into)
-        };
+        let resizer = &mut self.resizer;
         let Colour::Yuv { chroma, range, matrix } = picture.colour else {
-            return resize(picture.main, PixelType::U8x3, size, rgb);
+            return resize::<U8x3>(resizer, picture.main, window, size, rgb);
         };
         let ([width, height], half) = (size, size.map(|side| side.div_ceil(2)));
         let [y_plane, u_plane, v_plane] = &mut self.planes;
-        resize(picture.main, PixelType::U8, size, y_plane)?;
+        resize::<U8>(resizer, picture.main, window, size, y_plane)?;
         match chroma {
             Chroma::Planar { u, v } => {
-                resize(u, PixelType::U8, half, u_plane)?;
-                resize(v, PixelType::U8, half, v_plane)?;
+                resize::<U8>(resizer, u, window, half, u_plane)?;
+                resize::<U8>(resizer, v, window, half, v_plane)?;
                 let (y_stride, u_stride, v_stride) = (width, half[0], half[0]);
                 let planes = YuvPlanarImage {
                     y_plane,
@@ -75,7 +74,7 @@ impl Scaler {
                 yuv::yuv420_to_rgb(&planes, rgb, 3 * width, range, matrix)?;
             }
             Chroma::Interleaved(uv) => {
-                resize(uv, PixelType::U8x2, half, u_plane)?;
+                resize::<U8x2>(resizer, uv, window, half, u_plane)?;
                 let (y_stride, uv_plane, uv_stride) = (width, &**u_plane, 2 * half[0]);
                 let planes =
                     YuvBiPlanarImage { y_plane, y_stride, uv_plane, uv_stride, width, height };
@@ -93,17 +92,21 @@ impl Scaler {
     }
 }
 
-fn resize(
+/// Typed, as the untyped call would compile every pixel format.
+fn resize<P: PixelTrait>(
     resizer: &mut Resizer,
     plane: Plane,
     window: Rect,
-    kind: PixelType,
     [width, height]: [u32; 2],
     into: &mut Vec<u8>,
 ) -> anyhow::Result<()> {
-    into.resize(kind.size() * width as usize * height as usize, 0);
+    into.resize(size_of::<P>() * width as usize * height as usize, 0);
     // The padding at the end of each row passes for more picture, and is cropped off.
-    let source = ImageRef::new(plane.stride / kind.size() as u32, plane.height, plane.bytes, kind)?;
+    let source = TypedImageRef::<P>::from_buffer(
+        plane.stride / size_of::<P>() as u32,
+        plane.height,
+        plane.bytes,
+    )?;
     let sides = [plane.width, plane.height].map(f64::from);
     let [left, top, right, bottom] =
         std::array::from_fn(|i| f64::from(window.edges()[i]) * sides[i % 2]);
@@ -112,7 +115,11 @@ fn resize(
         // Plain bilinear, as in OpenCV, is what YOLO models are trained and scored with.
         .resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear))
         .use_alpha(false);
-    Ok(resizer.resize(&source, &mut Image::from_slice_u8(width, height, into, kind)?, &options)?)
+    Ok(resizer.resize_typed(
+        &source,
+        &mut TypedImage::from_buffer(width, height, into)?,
+        &options,
+    )?)
 }
 
 #[cfg(test)]

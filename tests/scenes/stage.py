@@ -38,7 +38,8 @@ class Scene:
 
 @cache
 def footage(path: Path) -> list[np.ndarray]:
-    video, frames = cv2.VideoCapture(str(path)), []
+    video = cv2.VideoCapture(str(path))
+    frames: list[np.ndarray] = []
     step = round(video.get(cv2.CAP_PROP_FPS) / RATE)
     while len(frames) < SECONDS * RATE and all(video.grab() for _ in range(step)):
         frames.append(video.retrieve()[1])
@@ -86,8 +87,8 @@ def lamp(quiet: Path, radius: int, is_on: Callable[[float], bool]) -> Iterator[n
     """An orange light, taller than wide, that also lights its surroundings."""
     y, x = np.indices((360, 640), np.float32)
     spread = ((x - 400) ** 2 + (y - 150) ** 2 / 2) / radius**2
-    glow = (2.5 * np.exp(-spread) + 0.4 * np.exp(-spread / 12))[..., None] * np.float32(
-        [25, 130, 255]
+    glow = (2.5 * np.exp(-spread) + 0.4 * np.exp(-spread / 12))[..., None] * np.array(
+        [25, 130, 255], np.float32
     )
     for seconds, frame in live(quiet):
         yield (frame * np.float32(0.6) + glow * is_on(seconds)).clip(0, 255).astype(np.uint8)
