@@ -2,7 +2,7 @@
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{U8, U8x2, U8x3};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::{FilterType, ImageView, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::{DynamicImage, RgbImage};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage};
 
@@ -110,6 +110,10 @@ fn resize<P: PixelTrait>(
     let sides = [plane.width, plane.height].map(f64::from);
     let [left, top, right, bottom] =
         std::array::from_fn(|i| f64::from(window.edges()[i]) * sides[i % 2]);
+    // Enlarging reads past the last column, and would blend in that padding.
+    let overreach = 0.5 * (1.0 - (right - left) / f64::from(width)).max(0.0);
+    let is_padded = source.width() > plane.width;
+    let right = if is_padded { right.min(sides[0] - overreach) } else { right };
     let options = ResizeOptions::new()
         .crop(left, top, right - left, bottom - top)
         // Plain bilinear, as in OpenCV, is what YOLO models are trained and scored with.
@@ -165,13 +169,14 @@ mod tests {
                 let picture =
                     Picture { main, colour, pixel_aspect: 1.0, orientation: Orientation::Rotate90 };
                 let mut scaler = Scaler::default();
-                let image = scaler.upright_rgb(&picture, Rect::WHOLE, [15, 21]).unwrap();
-                assert_eq!(image.dimensions(), (15, 21));
-                for pixel in image.pixels() {
-                    assert!(
-                        pixel.0.iter().zip([255, 128, 0]).all(|(a, b)| a.abs_diff(b) <= 2),
-                        "{pixel:?}"
-                    );
+                for size in [[15, 21], [90, 70]] {
+                    let image = scaler.upright_rgb(&picture, Rect::WHOLE, size).unwrap();
+                    assert_eq!(image.dimensions(), size.into());
+                    for pixel in image.pixels() {
+                        let near =
+                            pixel.0.iter().zip([255, 128, 0]).all(|(a, b)| a.abs_diff(b) <= 2);
+                        assert!(near, "{pixel:?}");
+                    }
                 }
             }
         }

@@ -52,7 +52,7 @@ impl<'a> Trial<'a> {
     /// From the onset to the first alarm, if that caught the fire.
     fn delay_s(&self) -> Option<f64> {
         let ((at, _), onset) = self.first().zip(self.clip.onset)?;
-        (at + EARLY >= onset).then(|| at.as_secs_f64() - onset.as_secs_f64())
+        (at + EARLY >= onset).then_some(at.as_secs_f64() - onset.as_secs_f64())
     }
 }
 
