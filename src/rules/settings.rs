@@ -46,11 +46,11 @@ impl fmt::Display for Severity {
 impl Default for Rules {
     fn default() -> Self {
         let fire = ClassRules {
-            min_confidence: 0.12,
+            min_confidence: 0.18,
             sure_confidence: 0.25,
             min_area_ratio: 0.00005,
             min_change: 0.04,
-            faint_change: 0.15,
+            faint_change: 0.18,
             travel_weight: 0.5,
             persist: Duration::from_secs(3),
             clear_after: Duration::from_secs(30),
@@ -62,8 +62,12 @@ impl Default for Rules {
         };
         Self::from_fn(|class| match class {
             Class::Fire => fire,
-            // The same fire's smoke fills far more of the picture than its flames do.
             Class::Smoke => ClassRules {
+                // The detector is less sure of smoke, which is given longer to change.
+                min_confidence: 0.12,
+                min_change: 0.1,
+                faint_change: 0.2,
+                // The same fire's smoke fills far more of the picture than its flames do.
                 min_area_ratio: 0.001,
                 medium_area_ratio: 0.1,
                 high_area_ratio: 0.4,

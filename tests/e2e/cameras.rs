@@ -60,6 +60,8 @@ fn udp_tls_and_http_cameras_alarm() {
     let tls = RtspCamera::start(&site, "--tls site.pem site.key", &[("s", h264(DEMO))]);
     let (rtsps, trust) = (tls.url("s").replace("rtsp", "rtsps"), "ca_file = 'site.pem'");
     let mut daemon = site.daemon(&[
+        // The HTTP cameras repeat one picture.
+        "rules.fire.min_change = 0".into(),
         camera("udp", &udp.url("s"), "transport = 'udp'"),
         camera("rtsps", &rtsps, trust),
         camera("untrusted", &rtsps, ""),
