@@ -19,6 +19,7 @@ PEAK_RATE = 1.5e-3
 PUPIL_RATE = 5e-3
 TEACHER_WEIGHT = 30
 AVERAGE_OVER_STEPS = 100
+NORM_MOMENTUM = 0.03
 
 
 @dataclass
@@ -56,6 +57,8 @@ class Trainer:
         with torch.no_grad():
             for norm in self.norms:
                 norm.strength.mul_(norm.gate)
+        batch_norms = (m for m in model.modules() if isinstance(m, nn.BatchNorm2d))
+        self.new_batch_norms = [m for m in batch_norms if not m.num_batches_tracked]
         model.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5)
         self.loss = v8DetectionLoss(model)
         self.loss.bce = self.class_loss = MaskedBCE(reduction="none")
@@ -90,6 +93,9 @@ class Trainer:
         for norm in self.norms:
             norm.gate.fill_(schedule.eta_gate(progress))
             norm.strength.requires_grad_(schedule.eta_learns(progress))
+        # At the usual pace, a short run would end on statistics that are still mostly made up.
+        for batch_norm in self.new_batch_norms:
+            batch_norm.momentum = max(NORM_MOMENTUM, 4 / (self.tally.steps + 4))
         with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
             raw = self.model(as_input(batch))
         raw |= {name: raw[name].float() for name in ("boxes", "scores")}

@@ -41,7 +41,7 @@ def test_yolov5_learns_from_scratch_with_a_teacher_exports_and_scans(tmp_path, k
     torch.manual_seed(0)
     small = Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=2)
     Dinov2Model(small).save_pretrained(tmp_path / "teacher")
-    run, options = tmp_path / "run", ("--size", 128, "--batch", 4, "--epochs", 80)
+    run, options = tmp_path / "run", ("--size", 128, "--batch", 4, "--epochs", 40)
     kit("train", "--family", "yolov5", "--out", run, "--teacher", tmp_path / "teacher", *options)
     kit("export", run / "weights.safetensors", run / "new.onnx")
     weights = Checkpoint.read(run / "weights.safetensors").weights
