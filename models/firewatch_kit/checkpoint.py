@@ -58,12 +58,11 @@ class Checkpoint:
 
     def fill(self, model: DetectionModel, other_classes: bool = False) -> DetectionModel:
         """With `other_classes`, score layers that have another shape stay as they are."""
-        own, scores = model.state_dict(), f"model.{len(model.model) - 1}.cv3."
-        weights = {
-            name: own[name] if unlike and other_classes and name.startswith(scores) else value
-            for name, value in self.weights.items()
-            for unlike in [name in own and own[name].shape != value.shape]
-        }
+        weights, scores = dict(self.weights), f"model.{len(model.model) - 1}.cv3."
+        if other_classes:
+            for name, own in model.state_dict().items():
+                if name.startswith(scores) and weights.get(name, own).shape != own.shape:
+                    weights[name] = own
         try:
             model.load_state_dict(weights)
         except RuntimeError:
