@@ -19,6 +19,7 @@ from .network import Design
 from .precision import halve
 from .quantise import quantise
 from .train import Plan, train
+from .trainer import RATE
 
 DEFAULT_SIDE = 512
 SIDES = range(64, 2049, STRIDES[-1])
@@ -56,7 +57,8 @@ def run_train(args: argparse.Namespace) -> None:
     usual = start.design if start else Design()
     design = Design(args.family or usual.family, args.scale or usual.scale, args.plain)
     size = args.size or (start.side if start and start.ours else DEFAULT_SIDE)
-    options = {k: vars(args)[k] for k in ("epochs", "minutes", "batch", "freeze", "teacher")}
+    names = ("epochs", "minutes", "batch", "rate", "freeze", "teacher")
+    options = {name: vars(args)[name] for name in names}
     plan = Plan(args.out, design, start, size, device=args.device, **options)
     train(plan, read_split(args.data, "train", size))
 
@@ -110,6 +112,7 @@ def parser() -> argparse.ArgumentParser:
     add("--scale", choices=network.SCALES, help="default: that of --start, or n")
     add("--plain", action="store_true", help="leave out AIFIRepBN, or CBAM, DBB and ConvNeXt V2")
     add("--batch", type=int, default=16)
+    add("--rate", type=positive, default=RATE, help="the peak learning rate; default: %(default)s")
     add("--freeze", type=int, choices=range(BACKBONE_LAYERS + 1), default=0, metavar="LAYERS")
     add("--teacher", help="a DINOv2 model's folder or hub name, such as facebook/dinov2-small")
     add("--device", type=device, default="auto", help="cpu, cuda or cuda:N; default: a GPU if any")

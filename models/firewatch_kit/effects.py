@@ -125,9 +125,23 @@ def recolour(pixels: np.ndarray, random: Random) -> None:
     cv2.LUT(pixels, table.clip(0, 255).astype(np.uint8)[None], pixels)
 
 
+def add_grain(pixels: np.ndarray, random: Random) -> None:
+    """A sensor at high gain: fine noise in brightness, and coarser blotches of colour."""
+    height, width = pixels.shape[:2]
+    generator = np.random.default_rng(random.getrandbits(32))
+    strength, planes = random.uniform(1, 9), []
+    for share, size in ((1, random.uniform(1, 1.5)), *[(random.random(), random.uniform(1, 3))] * 2):
+        coarse = generator.standard_normal((round(height / size), round(width / size)), np.float32)
+        planes.append(cv2.resize(coarse, (width, height)) * 1.3 * strength * share)
+    noisy = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb) + cv2.merge(planes) + 0.5
+    cv2.cvtColor(noisy.clip(0, 255).astype(np.uint8), cv2.COLOR_YCrCb2RGB, pixels)
+
+
 def degrade(pixels: np.ndarray, random: Random) -> None:
     if random.random() < 0.1:
         cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 1.4), pixels)
+    if random.random() < 0.35:
+        add_grain(pixels, random)
     if random.random() < 0.2:
         quality = (cv2.IMWRITE_JPEG_QUALITY, random.randint(20, 70))
         pixels[:] = cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR)

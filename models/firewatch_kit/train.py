@@ -34,6 +34,7 @@ class Plan:
     epochs: float | None
     minutes: float | None
     batch: int
+    rate: float
     freeze: int
     teacher: str | None
     device: str
@@ -51,7 +52,7 @@ def make_trainer(plan: Plan, batches: Batches) -> Trainer:
     else:
         model = network.build(plan.design)
     morph = plan.start is not None and not plan.start.ours
-    return Trainer(model.to(plan.device), batches, plan.freeze, morph)
+    return Trainer(model.to(plan.device), batches, plan.freeze, morph, plan.rate)
 
 
 def save(trainer: Trainer, plan: Plan) -> None:

@@ -15,7 +15,7 @@ from .batches import Batch, Batches, as_input
 from .muon import Muon
 from .pupil import Pupil
 
-PEAK_RATE = 1.5e-3
+RATE = 1.5e-3
 PUPIL_RATE = 5e-3
 TEACHER_WEIGHT = 30
 AVERAGE_OVER_STEPS = 100
@@ -46,7 +46,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class Trainer:
-    def __init__(self, model: DetectionModel, batches: Batches, freeze: int, morph: bool) -> None:
+    def __init__(
+        self, model: DetectionModel, batches: Batches, freeze: int, morph: bool, rate: float = RATE
+    ) -> None:
         """The first `freeze` layers stay as they are. With `morph`, the weights expect SiLU."""
         self.model = model.to(memory_format=torch.channels_last)
         self.device = next(model.parameters()).device
@@ -65,18 +67,18 @@ class Trainer:
         teacher = batches.teacher
         self.pupil = Pupil(model, len(teacher.mean)).to(self.device) if teacher else None
         model.train().model[:freeze].eval().requires_grad_(False)
-        self.peak_rates = self.make_optimisers()
+        self.peak_rates = self.make_optimisers(rate)
         self.tally = Tally()
 
-    def make_optimisers(self) -> dict[torch.optim.Optimizer, float]:
+    def make_optimisers(self, rate: float) -> dict[torch.optim.Optimizer, float]:
         # The head's last convolutions give scores and distances, which Muon's equal steps upset.
         head = self.model.model[-1]
         outputs = {branch[-1].weight for branch in (*head.cv2, *head.cv3)}
         learned = [p for p in self.model.parameters() if p.requires_grad]
         matrices = {p for p in learned if p.ndim > 1} - outputs
         rates: dict[torch.optim.Optimizer, float] = {
-            Muon([p for p in learned if p in matrices], weight_decay=0.05): PEAK_RATE,
-            torch.optim.AdamW([p for p in learned if p not in matrices], weight_decay=0): PEAK_RATE,
+            Muon([p for p in learned if p in matrices], weight_decay=0.05): rate,
+            torch.optim.AdamW([p for p in learned if p not in matrices], weight_decay=0): rate,
         }
         if self.pupil:
             rates[torch.optim.AdamW(self.pupil.parameters(), weight_decay=0)] = PUPIL_RATE
