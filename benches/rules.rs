@@ -1,6 +1,6 @@
 //! What each rule contributes, and how the thresholds hold up on scenes they were not chosen on.
 //!
-//! Each list of clips is analysed once. Its sightings are then played through the real rules
+//! Each list of clips is analysed once, awake. Its sightings are then played through the real rules
 //! with other settings.
 
 use std::collections::BTreeSet;
@@ -13,10 +13,9 @@ use firewatchd::config::Config;
 use firewatchd::detect::{Detector, Loader};
 use firewatchd::detection::{Class, Detection, Sighting};
 use firewatchd::geometry::Rect;
-use firewatchd::replay::Replay;
+use firewatchd::replay::{Replay, Viewpoint};
 use firewatchd::rules::{ClassRules, Judge, Observation, Policy, Sensitivity};
 use firewatchd::score::{self, CLIP_LENGTH, Clip, Score, Trial};
-use parking_lot::Mutex;
 
 #[derive(Parser)]
 struct Arguments {
@@ -38,13 +37,17 @@ type Row = (usize, f32, [f32; 4], Option<f32>, bool);
 type Footage = Vec<(Duration, Vec<Row>)>;
 
 fn record(clip: &Clip, policy: &Policy, detector: &mut Detector) -> anyhow::Result<Footage> {
+    let viewpoint = Viewpoint { policy: policy.clone(), ..Viewpoint::default() };
     let (mut replay, mut footage) =
-        (Replay::new(&clip.path, None, policy).lasting(CLIP_LENGTH), Vec::new());
-    while let Some((frame, sightings)) = replay.next(detector).context(clip.file.clone())? {
+        (Replay::new(&clip.path, &viewpoint).lasting(CLIP_LENGTH), Vec::new());
+    while let Some(moment) = replay.next(detector).context(clip.file.clone())? {
         let row = |s: Sighting| {
             (s.seen.class as usize, s.seen.confidence, s.seen.rect.edges(), s.change, s.close)
         };
-        footage.push((frame.at, sightings.into_iter().map(row).collect()));
+        footage.push((
+            moment.at,
+            replay.judge().boxes().map(|weighed| row(weighed.sighting)).collect(),
+        ));
     }
     Ok(footage)
 }
@@ -58,20 +61,8 @@ fn record_all(
     if let Some(bytes) = kept.and_then(|file| std::fs::read(file).ok()) {
         return Ok(serde_json::from_slice(&bytes)?);
     }
-    let loader = Loader::new(config)?;
-    let detectors = loader.team(loader.best(1)?, clips.len())?;
-    let mut footage: Vec<_> = clips.iter().map(|_| Ok(Footage::new())).collect();
-    let waiting = Mutex::new(clips.iter().zip(&mut footage));
-    let next = &|| waiting.lock().next();
-    std::thread::scope(|scope| {
-        for mut detector in detectors {
-            scope.spawn(move || {
-                while let Some((clip, footage)) = next() {
-                    *footage = record(clip, policy, &mut detector);
-                }
-            });
-        }
-    });
+    let footage =
+        Loader::new(config)?.share_out(clips, |clip, detector| record(clip, policy, detector))?;
     let footage: Vec<_> = footage.into_iter().collect::<anyhow::Result<_>>()?;
     if let Some(file) = kept {
         std::fs::write(file, serde_json::to_vec(&footage)?)?;
@@ -190,14 +181,9 @@ fn print(name: &str, trials: &[Trial], with_files: bool) {
 }
 
 fn main() -> anyhow::Result<()> {
-    // As the binary does, before ONNX Runtime loads.
-    anyhow::ensure!(
-        std::env::var_os("ORT_DISABLE_TELEMETRY").is_some(),
-        "set ORT_DISABLE_TELEMETRY=1"
-    );
     let arguments = Arguments::parse();
     let config = Config::load(arguments.config.as_deref())?;
-    let usual = Policy { rules: config.rules, zones: Vec::new() };
+    let usual = Policy { always_awake: true, ..config.policy.clone() };
     firewatchd::source::init()?;
     for list in &arguments.lists {
         let name = list.to_string_lossy();

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::geometry::{Rect, rounded};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
     Fire,
@@ -37,7 +37,7 @@ impl fmt::Display for Class {
 }
 
 /// One value for each class.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PerClass<T>([T; 2]);
 
 impl<T> PerClass<T> {
@@ -66,7 +66,7 @@ impl<T> IndexMut<Class> for PerClass<T> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detection {
     pub class: Class,
     #[serde(serialize_with = "short")]

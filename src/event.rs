@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::detection::{Detection, PerClass};
-use crate::geometry::rounded;
-use crate::rules::{Decision, Fault, Severity, Stage};
+use crate::detection::{Class, Detection, PerClass};
+use crate::geometry::{Rect, rounded};
+use crate::rules::{Decision, Fault, Report, Severity, Stage};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Event {
@@ -39,24 +39,62 @@ pub enum Detail {
     },
 }
 
+/// An event as it is stored and sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub id: String,
+    pub node: String,
+    pub camera: String,
+    pub kind: String,
+    pub body: String,
+    pub is_drill: bool,
+}
+
+impl Event {
+    pub fn record(&self) -> Record {
+        Record {
+            id: self.id.to_string(),
+            node: self.node.clone(),
+            camera: self.camera.clone(),
+            kind: self.kind.into(),
+            body: serde_json::to_string(self).unwrap_or_default(),
+            is_drill: matches!(self.detail, Detail::Incident { test: true, .. }),
+        }
+    }
+}
+
 pub fn seconds(duration: Duration) -> f64 {
     (duration.as_secs_f64() * 1e3).round() / 1e3
+}
+
+pub fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
 }
 
 /// Makes one camera's events.
 pub struct Stamper {
     node: String,
     camera: String,
-    incidents: PerClass<Uuid>,
+    /// The id of each class's latest.
+    pub incidents: PerClass<Uuid>,
+    is_drill: bool,
 }
 
 impl Stamper {
     pub fn new(node: &str, camera: &str) -> Self {
-        Self {
-            node: node.into(),
-            camera: camera.into(),
-            incidents: PerClass::from_fn(|_| Uuid::nil()),
-        }
+        let incidents = PerClass::from_fn(|_| Uuid::nil());
+        Self { node: node.into(), camera: camera.into(), incidents, is_drill: false }
+    }
+
+    /// The `alarm` and `cleared` of an incident that never was, and its id.
+    pub fn drill(&self) -> (Uuid, [Event; 2]) {
+        let mut stamper = Self { is_drill: true, ..Self::new(&self.node, &self.camera) };
+        let rect = Rect::around([0.5; 2], [0.1; 2]);
+        let seen = Detection { class: Class::Fire, confidence: 1.0, rect };
+        let report = Report { seen, severity: Severity::Low, duration: Duration::ZERO, zone: None };
+        let stamp = |stage| stamper.stamp(&Decision::Incident(stage, report.clone()));
+        let events = [Stage::Alarm, Stage::Cleared].map(stamp);
+        (stamper.incidents[Class::Fire], events)
     }
 
     pub fn stamp(&mut self, decision: &Decision) -> Event {
@@ -73,7 +111,7 @@ impl Stamper {
                     area_ratio: rounded(report.seen.rect.area()),
                     duration_s: seconds(report.duration),
                     zone: report.zone.as_deref().map(str::to_owned),
-                    test: false,
+                    test: self.is_drill,
                 }
             }
             Decision::Fault(reason) | Decision::Restored(reason) => {
@@ -85,7 +123,7 @@ impl Stamper {
             kind: decision.name(),
             node: self.node.clone(),
             camera: self.camera.clone(),
-            time: format!("{:.3}", jiff::Timestamp::now()),
+            time: now(),
             detail,
         }
     }

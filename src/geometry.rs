@@ -1,9 +1,10 @@
 //! Boxes, in fractions of the upright picture.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// A box of positive area within 0..1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "[f32; 4]")]
 pub struct Rect([f32; 4]);
 
 impl Rect {
@@ -77,6 +78,14 @@ impl Rect {
     pub fn toward(self, target: Self, share: f32) -> Self {
         let edge = |i: usize| self.0[i] + (target.0[i] - self.0[i]) * share;
         Self::new(edge(0), edge(1), edge(2), edge(3)).unwrap_or(target)
+    }
+}
+
+impl TryFrom<[f32; 4]> for Rect {
+    type Error = &'static str;
+
+    fn try_from([left, top, right, bottom]: [f32; 4]) -> Result<Self, Self::Error> {
+        Self::new(left, top, right, bottom).ok_or("a box with no area")
     }
 }
 

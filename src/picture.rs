@@ -6,6 +6,7 @@ use yuv::{YuvRange, YuvStandardMatrix};
 
 use crate::geometry::Rect;
 
+/// One channel's samples.
 #[derive(Clone, Copy)]
 pub struct Plane<'a> {
     pub bytes: &'a [u8],
@@ -13,26 +14,20 @@ pub struct Plane<'a> {
     pub height: u32,
     /// Bytes from one row to the next, which padding can make more than the row holds.
     pub stride: u32,
+    /// Bytes from one sample to the next: more than one where channels are interleaved.
+    pub step: u32,
 }
 
 #[derive(Clone, Copy)]
-pub enum Chroma<'a> {
-    Planar { u: Plane<'a>, v: Plane<'a> },
-    Interleaved(Plane<'a>),
-}
-
-#[derive(Clone, Copy)]
-pub enum Colour<'a> {
-    /// The main plane holds packed RGB.
+pub enum Colour {
     Rgb,
-    /// The main plane holds luma.
-    Yuv { chroma: Chroma<'a>, range: YuvRange, matrix: YuvStandardMatrix },
+    Yuv { range: YuvRange, matrix: YuvStandardMatrix },
 }
 
 #[derive(Clone, Copy)]
 pub struct Picture<'a> {
-    pub main: Plane<'a>,
-    pub colour: Colour<'a>,
+    pub planes: [Plane<'a>; 3],
+    pub colour: Colour,
     /// A pixel's width over its height.
     pub pixel_aspect: f64,
     /// What turns the stored picture upright.
@@ -42,8 +37,11 @@ pub struct Picture<'a> {
 impl<'a> Picture<'a> {
     pub fn from_rgb(image: &'a RgbImage) -> Self {
         let (width, height) = image.dimensions();
+        let bytes = |first| image.as_raw().get(first..).unwrap_or_default();
+        let plane =
+            |first| Plane { bytes: bytes(first), width, height, stride: 3 * width, step: 3 };
         Self {
-            main: Plane { bytes: image, width, height, stride: 3 * width },
+            planes: [0, 1, 2].map(plane),
             colour: Colour::Rgb,
             pixel_aspect: 1.0,
             orientation: Orientation::NoTransforms,
@@ -76,8 +74,16 @@ impl<'a> Picture<'a> {
         Rect::new(left, top, right, bottom).unwrap_or(Rect::WHOLE)
     }
 
+    /// The upright size at which the long side is `longest`.
+    pub fn fitted(&self, longest: u32) -> [u32; 2] {
+        let [width, height] = self.upright_size();
+        [width, height]
+            .map(|side| ((side * f64::from(longest) / width.max(height)).round() as u32).max(1))
+    }
+
     /// Width and height as a viewer sees them.
     pub fn upright_size(&self) -> [f64; 2] {
-        self.turned([f64::from(self.main.width) * self.pixel_aspect, f64::from(self.main.height)])
+        let Plane { width, height, .. } = self.planes[0];
+        self.turned([f64::from(width) * self.pixel_aspect, f64::from(height)])
     }
 }

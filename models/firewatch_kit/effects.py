@@ -130,7 +130,10 @@ def add_grain(pixels: np.ndarray, random: Random) -> None:
     height, width = pixels.shape[:2]
     generator = np.random.default_rng(random.getrandbits(32))
     strength, planes = random.uniform(1, 9), []
-    for share, size in ((1, random.uniform(1, 1.5)), *[(random.random(), random.uniform(1, 3))] * 2):
+    for share, size in (
+        (1, random.uniform(1, 1.5)),
+        *[(random.random(), random.uniform(1, 3))] * 2,
+    ):
         coarse = generator.standard_normal((round(height / size), round(width / size)), np.float32)
         planes.append(cv2.resize(coarse, (width, height)) * 1.3 * strength * share)
     noisy = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb) + cv2.merge(planes) + 0.5

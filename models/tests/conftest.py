@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -8,21 +7,12 @@ from pathlib import Path
 import cv2
 import pytest
 from firewatch_kit.__main__ import main
+from rig import BINARY
 
 MODELS = Path(__file__).parents[1]
 ROOT = MODELS.parent
 CHECKPOINT = MODELS / "firewatch.safetensors"
 FLAME = "0.625 0.5 0.14 0.32"
-
-
-@pytest.fixture
-def shared():
-    """Labelled pictures and the reference model, which are not in the repository."""
-    path = ROOT.parent / "shared"
-    if not path.exists():
-        assert "CI" not in os.environ, f"{path} must be there in CI"
-        pytest.skip("needs ../shared")
-    return path
 
 
 @pytest.fixture
@@ -33,12 +23,11 @@ def fire_picture():
 @pytest.fixture
 def firewatchd(tmp_path):
     """Runs the release binary on a model; gives its JSON lines, or its log if it is to fail."""
-    binary = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/firewatchd"
 
     def run(model, *words, code=0, more=""):
         config = tmp_path / "config.toml"
         config.write_text(f"[model]\npath = '{model}'\n{more}")
-        done = subprocess.run([binary, *words, "--config", config], capture_output=True, text=True)
+        done = subprocess.run([BINARY, *words, "--config", config], capture_output=True, text=True)
         assert done.returncode == code, done.stderr
         return done.stderr if code else [json.loads(line) for line in done.stdout.splitlines()]
 

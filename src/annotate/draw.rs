@@ -11,7 +11,7 @@ use embedded_graphics::primitives::{Line, PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
 use image::RgbImage;
 
-use crate::detection::Class;
+use crate::detection::{Class, Detection};
 use crate::geometry::Rect;
 use crate::rules::{Judge, Track, Weighed, Zone};
 
@@ -92,6 +92,20 @@ impl Canvas<'_> {
             width,
         );
         self.label([left, top], text, colour);
+    }
+}
+
+/// For a snapshot. Each box is drawn a little wide, so that it hides nothing of a small flame.
+pub fn alarm(image: &mut RgbImage, heading: &str, boxes: &[Detection]) {
+    let mut canvas = Canvas { image, labels: Vec::new() };
+    canvas.label([0.0, 0.0], heading, ALARM);
+    for seen in boxes {
+        canvas.boxed(
+            seen.rect.grown(0.008),
+            &format!("{} {:.2}", seen.class, seen.confidence),
+            ALARM,
+            3,
+        );
     }
 }
 

@@ -1,46 +1,46 @@
 //! A video that shows what the rules made of each analysed frame.
 
-mod draw;
-mod video;
+pub mod draw;
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use self::video::Video;
-use crate::detect::Scaler;
-use crate::geometry::Rect;
+use anyhow::ensure;
+
+use crate::mp4::Mp4;
 use crate::picture::Picture;
 use crate::rules::Judge;
 
-const LONG_SIDE: f64 = 1280.0;
+/// Written into the file, so that we replace our own output and never a recording.
+const MARK: &str = "annotated by firewatchd";
 
-pub struct Annotator {
-    video: Video,
-    scaler: Scaler,
-    /// That of the first frame, as an MP4 can't change size.
-    size: Option<[u32; 2]>,
-}
+pub struct Annotator(Mp4);
 
 impl Annotator {
     pub fn new(path: &Path) -> anyhow::Result<Self> {
-        Ok(Self { video: Video::create(path)?, scaler: Scaler::default(), size: None })
+        let name = path.display();
+        ensure!(may_replace(path), "{name} exists, and is not from --annotate; name a new file");
+        Mp4::of_pictures(path, MARK).map(Self)
     }
 
     /// Call it once `judge` has observed this picture.
     pub fn add(&mut self, at: Duration, picture: &Picture, judge: &Judge) -> anyhow::Result<()> {
-        let size = *self.size.get_or_insert_with(|| {
-            let [width, height] = picture.upright_size();
-            // Rows of RGB then need no padding, and the encoder takes the size.
-            [width, height].map(|side| {
-                ((side * LONG_SIDE / width.max(height)) as u32).max(16).next_multiple_of(4)
-            })
-        });
-        let mut image = self.scaler.upright_rgb(picture, Rect::WHOLE, size)?.clone();
-        draw::state(&mut image, at, judge);
-        self.video.push(at, image)
+        self.0.add_picture(at, picture, |image| draw::state(image, at, judge))
     }
 
     pub fn finish(self) -> anyhow::Result<()> {
-        if self.size.is_some() { self.video.finish() } else { Ok(()) }
+        self.0.finish()
     }
+}
+
+fn may_replace(path: &Path) -> bool {
+    let is_ours = || {
+        let (mut file, mut tail) = (File::open(path)?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(4096)))?;
+        file.read_to_end(&mut tail)?;
+        std::io::Result::Ok(tail.is_empty() || String::from_utf8_lossy(&tail).contains(MARK))
+    };
+    !path.exists() || path.is_file() && is_ours().unwrap_or(false)
 }

@@ -4,11 +4,14 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
+use parking_lot::Mutex;
 
 use crate::config::{Camera, Config};
 use crate::detect::Loader;
 use crate::mqtt;
+use crate::shard::Shard;
 use crate::source::{self, Poll, Source};
+use crate::watch::{Reel, Watch};
 
 const FRAME_WAIT: Duration = Duration::from_secs(30);
 const CAMERAS_AT_ONCE: usize = 32;
@@ -20,8 +23,12 @@ pub(super) struct Arguments {
     connect: bool,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
-    config.require_cameras()?;
+pub(super) fn run(
+    mut config: Config,
+    shard: Option<Shard>,
+    arguments: &Arguments,
+) -> anyhow::Result<()> {
+    config.select_cameras(shard)?;
     let mut failed = 0;
     let mut show = |part: &str, outcome: anyhow::Result<String>| match outcome {
         Ok(detail) => writeln!(io::stdout(), "ok      {part}: {detail}"),
@@ -31,7 +38,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
         }
     };
     show("config", Ok(format!("node {}, {} camera(s)", config.node, config.cameras.len())))?;
-    let loader = Loader::new(config)?;
+    let loader = Loader::new(&config)?;
     let provider = loader.best(1)?.provider();
     show("model", Ok(format!("{} passed its self-test on {provider}", loader.name(provider))))?;
     if arguments.connect {
@@ -59,17 +66,21 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
 fn first_frame(camera: &Camera) -> anyhow::Result<String> {
     let _span = tracing::error_span!("camera", id = %camera.id).entered();
     let (mut source, began) = (Source::new(camera.input.clone(), camera.rotate), Instant::now());
+    let (reel, mut watch) = (Mutex::new(Reel::new(&camera.policy)), Watch::new(&camera.policy));
     while began.elapsed() < FRAME_WAIT {
         match source.poll()? {
-            Poll::Frame(frame) => {
-                let [width, height] = frame.look(|picture| picture.upright_size())?;
-                let decoder = source.decoder().unwrap_or_else(|| "no decoder".into());
-                return Ok(format!("{width:.0}×{height:.0}, through {decoder}"));
-            }
+            Poll::Packet(packet) => drop(reel.lock().push(packet)),
             Poll::Waiting => {}
             Poll::End => {
                 bail!("the camera ended the stream before its first picture; check the url")
             }
+        }
+        if let Some(frame) = watch.next(&reel, false)? {
+            let [width, height] = frame.look(|picture| picture.upright_size())?;
+            return Ok(format!(
+                "{width:.0}×{height:.0}, through {}",
+                watch.decoder().unwrap_or_default()
+            ));
         }
     }
     bail!(source::Error::NoKeyframe)

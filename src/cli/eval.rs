@@ -2,21 +2,17 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::viewpoint::{self, Viewpoint};
+use super::viewpoint;
 use crate::config::Config;
 use crate::detect::{Detector, Loader};
-use crate::replay::Replay;
-use crate::rules::{Judge, Observation};
+use crate::replay::{Replay, Viewpoint};
 use crate::score::{self, CLIP_LENGTH, Clip, Score, Trial};
 use crate::source;
-
-/// Each has a session of its own.
-const CLIPS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,6 +30,8 @@ pub(super) struct Arguments {
 struct Summary<'a> {
     #[serde(flatten)]
     score: Score<'a>,
+    /// The share of the quiet clips' time.
+    dozing: Option<f64>,
     unreadable: Vec<&'a str>,
 }
 
@@ -41,32 +39,24 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
     let viewpoint = arguments.viewpoint.resolve(config)?;
     let clips = score::read(&arguments.list)?;
     source::init()?;
-    let loader = Loader::new(config)?;
-    let detectors = loader.team(loader.best(1)?, clips.len().min(CLIPS_AT_ONCE))?;
     let bar = ProgressBar::new(clips.len() as u64)
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} clips, {eta} left")?);
-    let mut trials: Vec<_> = clips.iter().map(|_| None).collect();
-    let waiting = Mutex::new(clips.iter().zip(&mut trials));
-    let next = || waiting.lock().next();
-    std::thread::scope(|scope| {
-        for mut detector in detectors {
-            let (bar, next, viewpoint) = (&bar, &next, &viewpoint);
-            scope.spawn(move || {
-                while let Some((clip, trial)) = next() {
-                    let report =
-                        |error: &_| bar.suspend(|| tracing::error!("{}: {error:#}", clip.file));
-                    *trial = try_clip(clip, viewpoint, &mut detector).inspect_err(report).ok();
-                    bar.inc(1);
-                }
-            });
-        }
-    });
+    let trials = Loader::new(config)?.share_out(&clips, |clip, detector| {
+        let report = |error: &_| bar.suspend(|| tracing::error!("{}: {error:#}", clip.file));
+        let trial = try_clip(clip, &viewpoint, detector).inspect_err(report).ok();
+        bar.inc(1);
+        trial
+    })?;
     bar.finish_and_clear();
 
     let unreadable = clips.iter().zip(&trials).filter(|(_, trial)| trial.is_none());
+    let quiet = || trials.iter().flatten().filter(|(trial, _)| trial.clip.onset.is_none());
+    let [all, awake] =
+        [0, 1].map(|i| quiet().map(|(_, played)| played[i].as_millis() as usize).sum::<usize>());
     let summary = Summary {
         unreadable: unreadable.map(|(clip, _)| &*clip.file).collect(),
-        score: Score::of(&Vec::from_iter(trials.into_iter().flatten())),
+        dozing: score::ratio(all.saturating_sub(awake), all),
+        score: Score::of(&Vec::from_iter(trials.iter().flatten().map(|(trial, _)| *trial))),
     };
     if arguments.json {
         writeln!(io::stdout(), "{}", serde_json::to_string(&summary)?)?;
@@ -86,20 +76,22 @@ fn try_clip<'a>(
     clip: &'a Clip,
     viewpoint: &Viewpoint,
     detector: &mut Detector,
-) -> anyhow::Result<Trial<'a>> {
-    let mut replay =
-        Replay::new(&clip.path, viewpoint.rotate, &viewpoint.policy).lasting(CLIP_LENGTH);
-    let (mut judge, mut trial) = (Judge::new(&viewpoint.policy), Trial::new(clip));
+) -> anyhow::Result<(Trial<'a>, [Duration; 2])> {
+    let (mut replay, mut trial) =
+        (Replay::new(&clip.path, viewpoint).lasting(CLIP_LENGTH), Trial::new(clip));
     while !trial.is_settled()
-        && let Some((frame, sightings)) = replay.next(detector)?
+        && let Some(moment) = replay.next(detector)?
     {
-        viewpoint.tell_time(&mut judge, frame.at);
-        trial.note(frame.at, &judge.observe(frame.at, &Observation::Frame(sightings)));
+        trial.note(moment.at, &moment.decisions);
     }
-    Ok(trial)
+    tracing::debug!("{}: played, and awake: {:.1?}", clip.file, replay.played());
+    Ok((trial, replay.played()))
 }
 
-fn print_table(Summary { score, unreadable }: &Summary, out: &mut impl Write) -> io::Result<()> {
+fn print_table(
+    Summary { score, dozing, unreadable }: &Summary,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let ratio = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.3}"));
     let mut row = |name: &str, value: String| writeln!(out, "{name:<16}{value}");
     row("Fires caught", format!("{} of {}", score.caught, score.burning))?;
@@ -115,6 +107,7 @@ fn print_table(Summary { score, unreadable }: &Summary, out: &mut impl Write) ->
         let raised = class.clips - class.misses.len();
         row(name, format!("{} ({raised} of {})", ratio(class.recall), class.clips))?;
     }
+    row("Dozing", format!("{} of the quiet clips' time", ratio(*dozing)))?;
     for alarm in &score.false_alarms {
         row("false alarm", format!("{} ({} at {:.1} s)", alarm.file, alarm.class, alarm.offset_s))?;
     }

@@ -1,9 +1,11 @@
 //! The command line. Results go to stdout; logs and progress go to stderr.
 
+mod bench;
 mod check;
 mod detect;
 mod eval;
 mod logging;
+mod package;
 mod scan;
 mod viewpoint;
 
@@ -15,6 +17,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{self, Config};
+use crate::shard::Shard;
 
 const EX_CONFIG: u8 = 78;
 
@@ -28,6 +31,9 @@ struct Cli {
     /// The configuration file
     #[arg(long, short, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Watch only share I of N of the cameras, counting from 0
+    #[arg(long, global = true, value_name = "I/N")]
+    shard: Option<Shard>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -42,6 +48,11 @@ enum Command {
     Detect(detect::Arguments),
     /// Score the alarms on labelled clips, naming each miss and false alarm
     Eval(eval::Arguments),
+    /// Time the model on this box's providers, and say how many cameras it can carry
+    Bench,
+    /// Write man pages and shell completions into a folder
+    #[command(hide = true)]
+    Package { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -64,11 +75,16 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let config = Config::load(cli.config.as_deref())?;
     let outcome = match cli.command {
-        None => block_on(crate::daemon::run(&config))?,
-        Some(Command::Check(arguments)) => check::run(&config, &arguments),
+        None => {
+            let file = cli.config.unwrap_or_default();
+            block_on(crate::daemon::run(config.clone(), &file, cli.shard))?
+        }
+        Some(Command::Check(arguments)) => check::run(config.clone(), cli.shard, &arguments),
         Some(Command::Scan(arguments)) => scan::run(&config, &arguments),
         Some(Command::Detect(arguments)) => detect::run(&config, &arguments),
         Some(Command::Eval(arguments)) => eval::run(&config, &arguments),
+        Some(Command::Bench) => bench::run(&config),
+        Some(Command::Package { folder }) => package::run(&folder),
     };
     outcome.map_err(|error| match error.downcast_ref() {
         Some(crate::detect::Error::Model(problem)) => config.error("model.path", problem).into(),

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use super::viewpoint::{self, Viewpoint};
+use super::viewpoint;
 use crate::annotate::Annotator;
 use crate::config::Config;
 use crate::detect::{Detector, Loader};
 use crate::event::{Event, Stamper, seconds};
-use crate::replay::Replay;
-use crate::rules::{Decision, Judge, Observation, Stage};
+use crate::replay::{Moment, Replay, Viewpoint};
+use crate::rules::{Decision, Stage};
 use crate::source;
 
 #[derive(clap::Args)]
@@ -52,7 +52,9 @@ struct Scanner<'a> {
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let is_single = arguments.annotate.is_none() || arguments.videos.len() == 1;
     anyhow::ensure!(is_single, "--annotate takes one video at a time");
-    let viewpoint = arguments.viewpoint.resolve(config)?;
+    let mut viewpoint = arguments.viewpoint.resolve(config)?;
+    // A video of glances would show little.
+    viewpoint.policy.always_awake |= arguments.annotate.is_some();
     source::init()?;
     let mut scanner = Scanner {
         node: &config.node,
@@ -81,44 +83,42 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
 impl Scanner<'_> {
     fn scan(&mut self, path: &Path) -> anyhow::Result<()> {
         let file = path.to_string_lossy();
-        let mut replay = Replay::new(path, self.viewpoint.rotate, &self.viewpoint.policy);
-        let mut judge = Judge::new(&self.viewpoint.policy);
+        let mut replay = Replay::new(path, &self.viewpoint);
         let mut stamper =
             Stamper::new(self.node, &path.file_stem().unwrap_or_default().to_string_lossy());
         let bar = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, {eta} left")?)
             .with_message(file.to_string())
             .with_finish(ProgressFinish::AndClear);
-        let (mut reached, mut alarmed) = (Duration::ZERO, false);
-        while let Some((frame, found)) = replay.next(&mut self.detector)? {
-            self.footage += frame.at - std::mem::replace(&mut reached, frame.at);
+        let (footage_before, mut alarmed) = (self.footage, false);
+        while let Some(Moment { frame, at, decisions }) = replay.next(&mut self.detector)? {
+            self.footage = footage_before + replay.played()[0];
             if let Some(length) = bar.length().is_none().then(|| replay.duration()).flatten() {
                 bar.set_length(length.as_millis() as u64);
             }
-            bar.set_position(reached.as_millis() as u64);
-
-            self.viewpoint.tell_time(&mut judge, reached);
-            tracing::debug!("{file}: analysed the frame at {reached:.2?}: {found:?}");
-            for decision in judge.observe(reached, &Observation::Frame(found)) {
+            bar.set_position(at.as_millis() as u64);
+            for decision in decisions {
                 if matches!(decision, Decision::Incident(Stage::Alarm, _)) && !alarmed {
                     alarmed = true;
                     self.alarmed_files += 1;
                 }
                 let line = if self.json {
                     let event = stamper.stamp(&decision);
-                    serde_json::to_string(&Line { event, file: &file, offset_s: seconds(reached) })?
+                    serde_json::to_string(&Line { event, file: &file, offset_s: seconds(at) })?
                 } else {
-                    format!("{file}  {}  {decision}", clock(reached))
+                    format!("{file}  {}  {decision}", clock(at))
                 };
                 bar.suspend(|| writeln!(io::stdout(), "{line}"))?;
             }
             if let Some(annotator) = &mut self.annotator {
-                frame.look(|picture| annotator.add(reached, picture, &judge))??;
+                frame.look(|picture| annotator.add(at, picture, replay.judge()))??;
             }
         }
         drop(bar);
+        let [length, _] = replay.played();
+        self.footage = footage_before + length;
         if !alarmed && !self.json {
-            writeln!(io::stdout(), "{file}  no alarm in {}", clock(reached))?;
+            writeln!(io::stdout(), "{file}  no alarm in {}", clock(length))?;
         }
         Ok(())
     }

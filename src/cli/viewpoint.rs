@@ -1,12 +1,9 @@
 //! The camera and the time from which `scan` and `eval` take a recording to come.
 
-use std::time::Duration;
-
-use image::metadata::Orientation;
 use jiff::civil::DateTime;
 
 use crate::config::{self, Config};
-use crate::rules::{Judge, Observation, Policy};
+use crate::replay::Viewpoint;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,17 +16,10 @@ pub(super) struct Arguments {
     at: Option<DateTime>,
 }
 
-pub(super) struct Viewpoint {
-    pub policy: Policy,
-    pub rotate: Option<Orientation>,
-    start: Option<DateTime>,
-}
-
 impl Arguments {
     pub fn resolve(&self, config: &Config) -> Result<Viewpoint, config::Error> {
         let Some(id) = &self.camera else {
-            let policy = Policy { rules: config.rules, zones: Vec::new() };
-            return Ok(Viewpoint { policy, rotate: None, start: None });
+            return Ok(Viewpoint { policy: config.policy.clone(), ..Viewpoint::default() });
         };
         let camera = config.cameras.iter().find(|camera| camera.id == *id).ok_or_else(|| {
             let ids: Vec<_> = config.cameras.iter().map(|camera| &camera.id).collect();
@@ -41,13 +31,5 @@ impl Arguments {
             tracing::warn!("zone {:?} has a schedule, so it applies only with --at", zone.name);
         }
         Ok(Viewpoint { policy: camera.policy.clone(), rotate: camera.rotate, start: self.at })
-    }
-}
-
-impl Viewpoint {
-    pub fn tell_time(&self, judge: &mut Judge, at: Duration) {
-        if let Some(start) = self.start {
-            judge.observe(at, &Observation::LocalTime(start.saturating_add(at)));
-        }
     }
 }

@@ -9,17 +9,19 @@ use percent_encoding::percent_decode_str;
 
 use super::table::Table;
 use super::{Address, Error, Login, login, rules, zone};
-use crate::rules::{Policy, Rules};
+use crate::rules::Policy;
 
 const SCHEMES: &str = "start with rtsp://, rtsps://, http://, https:// or file://, or be a path";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Camera {
     pub id: String,
     pub input: Input,
     /// Overrides the stream's own rotation tag.
     pub rotate: Option<Orientation>,
     pub policy: Policy,
+    /// How many of its zones are from the config. Those drawn in the console follow them.
+    pub configured_zones: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +62,7 @@ impl fmt::Display for Input {
     }
 }
 
-pub(super) fn read_all(root: &Table, inherited: Rules) -> Result<Vec<Camera>, Error> {
+pub(super) fn read_all(root: &Table, inherited: &Policy) -> Result<Vec<Camera>, Error> {
     let mut ids = HashSet::new();
     let read = |mut table: Table| {
         let id = table.name("id")?.map(str::to_owned);
@@ -68,18 +70,20 @@ pub(super) fn read_all(root: &Table, inherited: Rules) -> Result<Vec<Camera>, Er
             table.prefix = format!("camera \"{id}\": {}", table.prefix);
         }
         let own = ["id", "url", "transport", "loop", "rotate", "zones"];
-        table.allow(&[&own[..], &rules::KEYS, &login::KEYS].concat())?;
+        table.allow(&[&own[..], &rules::KEYS, &rules::CAMERA_KEYS, &login::KEYS].concat())?;
         let id =
             id.ok_or_else(|| table.error("id", "missing; name the camera, as in id = \"dock\""))?;
         if !ids.insert(id.clone()) {
             return Err(table.error("id", "another camera has the same id; give each its own"));
         }
-        let rules = rules::read(&table, inherited)?;
+        let mut policy = rules::read_policy(&table, inherited)?;
+        policy.zones = zone::read_all(&table, policy.rules)?;
         Ok(Camera {
             id,
             input: read_input(&table)?,
             rotate: table.number("rotate", "0, 90, 180 or 270 (degrees clockwise)", rotation)?,
-            policy: Policy { rules, zones: zone::read_all(&table, rules)? },
+            configured_zones: policy.zones.len(),
+            policy,
         })
     };
     root.tables("cameras", "cameras")?.into_iter().map(read).collect()

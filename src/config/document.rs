@@ -11,13 +11,15 @@ use super::Error;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Variable, table and key.
-const OVERRIDES: [(&str, Option<&str>, &str); 6] = [
+const OVERRIDES: [(&str, Option<&str>, &str); 8] = [
     ("FIREWATCHD_NODE", None, "node"),
     ("FIREWATCHD_STATE_DIR", None, "state_dir"),
     ("FIREWATCHD_MODEL_PROVIDER", Some("model"), "provider"),
     ("FIREWATCHD_MQTT_URL", Some("mqtt"), "url"),
     ("FIREWATCHD_MQTT_USERNAME", Some("mqtt"), "username"),
     ("FIREWATCHD_MQTT_PASSWORD", Some("mqtt"), "password"),
+    ("FIREWATCHD_CONSOLE_LISTEN", Some("console"), "listen"),
+    ("FIREWATCHD_CONSOLE_PASSWORD", Some("console"), "password"),
 ];
 
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {

@@ -41,8 +41,27 @@ pub struct Login {
 /// Joins the login keys with what the URL held.
 pub(super) fn read(table: &Table, in_url: Option<Login>) -> Result<Option<Login>, Error> {
     let (url_username, url_password) = in_url.map(|l| (l.username, l.password)).unzip();
+    let password = read_password(table, url_password)?;
+    let username = match (url_username, table.text("username")?) {
+        (Some(theirs), Some(ours)) if theirs != ours => {
+            return Err(table.error("username", "`url` gives another user name; keep only one"));
+        }
+        (in_url, key) => in_url.or(key.map(str::to_owned)),
+    };
+    match (username, password) {
+        (None, Some(_)) => Err(table.error("username", "missing; a password needs one")),
+        (username, password) => {
+            Ok(username.map(|username| Login { username, password: password.unwrap_or_default() }))
+        }
+    }
+}
+
+pub(super) fn read_password(
+    table: &Table,
+    in_url: Option<Secret>,
+) -> Result<Option<Secret>, Error> {
     let passwords = [
-        ("url", url_password.filter(|password| !password.0.is_empty())),
+        ("url", in_url.filter(|password| !password.0.is_empty())),
         ("password", table.text("password")?.map(Secret::new)),
         ("password_file", read_password_file(table)?),
     ];
@@ -51,22 +70,18 @@ pub(super) fn read(table: &Table, in_url: Option<Login>) -> Result<Option<Login>
     if let (Some((first, _)), Some((second, _))) = (&password, given.next()) {
         return Err(table.error(second, format!("`{first}` gives a password too; keep only one")));
     }
-    let username = match (url_username, table.text("username")?) {
-        (Some(theirs), Some(ours)) if theirs != ours => {
-            return Err(table.error("username", "`url` gives another user name; keep only one"));
-        }
-        (in_url, key) => in_url.or(key.map(str::to_owned)),
-    };
-    match (username, password.map(|(_, password)| password)) {
-        (None, Some(_)) => Err(table.error("username", "missing; a password needs one")),
-        (username, password) => {
-            Ok(username.map(|username| Login { username, password: password.unwrap_or_default() }))
-        }
-    }
+    Ok(password.map(|(_, password)| password))
+}
+
+/// systemd's copy of a file that only root may read. It names `secrets/mqtt` as `secrets_mqtt`.
+fn credential(name: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os("CREDENTIALS_DIRECTORY")?);
+    Some(folder.join(name.replace('/', "_"))).filter(|path| path.is_file())
 }
 
 fn read_password_file(table: &Table) -> Result<Option<Secret>, Error> {
-    let Some(path) = table.path("password_file")? else { return Ok(None) };
+    let Some(name) = table.text("password_file")? else { return Ok(None) };
+    let path = credential(name).unwrap_or_else(|| table.resolve(name));
     let wrong = |cause: &dyn fmt::Display| {
         let cure = "name a readable UTF-8 file that holds only the password, on one line";
         table.error("password_file", format!("{cause}; {cure}"))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Error;
 use super::table::Table;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Model {
     /// `None` is the bundled model.
     pub path: Option<PathBuf>,
@@ -43,7 +43,7 @@ impl Provider {
 
 impl fmt::Display for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        f.pad(self.name())
     }
 }
 

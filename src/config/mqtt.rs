@@ -11,11 +11,27 @@ pub struct Mqtt {
     pub login: Option<Login>,
     pub tls: Option<TlsConnector>,
     pub client_id: Option<String>,
+    pub home_assistant: bool,
+    /// The certificates in `tls`, which can't be compared itself.
+    trusted: Vec<Vec<u8>>,
+}
+
+impl PartialEq for Mqtt {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.address, &self.login, &self.client_id, self.home_assistant, &self.trusted)
+            == (
+                &other.address,
+                &other.login,
+                &other.client_id,
+                other.home_assistant,
+                &other.trusted,
+            )
+    }
 }
 
 impl Mqtt {
     pub(super) fn read(table: Table) -> Result<Self, Error> {
-        table.allow(&[&["url", "client_id"][..], &login::KEYS].concat())?;
+        table.allow(&[&["url", "client_id", "home_assistant"][..], &login::KEYS].concat())?;
         let form = "write it as \"mqtt://host:1883\", or \"mqtts://host:8883\" for TLS";
         let wrong = |cause: &str| table.error("url", format!("{cause}; {form}"));
         let url = table.text("url")?.ok_or_else(|| wrong("missing"))?.trim();
@@ -28,15 +44,18 @@ impl Mqtt {
         }
 
         let mut tls = TlsConnector::builder();
-        let trusted = login::read_ca_file(&table, &address)?.map(|(_, trusted)| trusted);
-        for certificate in trusted.into_iter().flatten() {
-            tls.add_root_certificate(certificate).disable_built_in_roots(true);
+        let trusted =
+            login::read_ca_file(&table, &address)?.map(|(_, trusted)| trusted).unwrap_or_default();
+        for certificate in &trusted {
+            tls.add_root_certificate(certificate.clone()).disable_built_in_roots(true);
         }
         let tls = address.is_tls().then(|| tls.build()).transpose();
         Ok(Self {
             tls: tls.map_err(|error| table.error("url", format!("cannot set up TLS: {error}")))?,
             login: login::read(&table, in_url)?,
             client_id: table.name("client_id")?.map(str::to_owned),
+            home_assistant: table.flag("home_assistant")?.unwrap_or(true),
+            trusted: trusted.iter().flat_map(native_tls::Certificate::to_der).collect(),
             address,
         })
     }

@@ -3,9 +3,29 @@
 use super::Error;
 use super::table::Table;
 use crate::detection::Class;
-use crate::rules::{ClassRules, Rules, Sensitivity};
+use crate::rules::{ClassRules, Fault, Policy, Rules, Sensitivity};
 
 pub(super) const KEYS: [&str; 2] = ["sensitivity", "rules"];
+/// Those that a zone can't have.
+pub(super) const CAMERA_KEYS: [&str; 2] = ["doze", "ignore_faults"];
+
+/// `inherited`, with whatever `parent`'s own keys change, and no zones.
+pub(super) fn read_policy(parent: &Table, inherited: &Policy) -> Result<Policy, Error> {
+    let must = format!("a list from {:?}", Fault::OF_PICTURE.map(|fault| fault.to_string()));
+    let fault = |name: String| {
+        let is_it = |fault: &Fault| fault.to_string().eq_ignore_ascii_case(name.trim());
+        let wrong = || parent.error("ignore_faults", format!("must be {must}"));
+        Fault::OF_PICTURE.into_iter().find(is_it).ok_or_else(wrong)
+    };
+    let ignored =
+        parent.texts("ignore_faults", &must)?.map(|names| names.into_iter().map(fault).collect());
+    Ok(Policy {
+        rules: read(parent, inherited.rules)?,
+        zones: Vec::new(),
+        always_awake: parent.flag("doze")?.map_or(inherited.always_awake, |doze| !doze),
+        ignored_faults: ignored.unwrap_or_else(|| Ok(inherited.ignored_faults.clone()))?,
+    })
+}
 
 /// `rules`, with whatever `parent`'s own keys change.
 pub(super) fn read(parent: &Table, mut rules: Rules) -> Result<Rules, Error> {

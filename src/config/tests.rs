@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::detection::Class;
-use crate::rules::Sensitivity;
+use crate::rules::{Rules, Sensitivity};
 use crate::testing::seeded;
 
 const EXAMPLE: &str = include_str!("../../config.toml");
@@ -34,7 +34,7 @@ fn the_example_is_valid_and_its_commented_rules_are_the_defaults() {
     let lines: Vec<_> =
         rules.lines().filter(is_setting).map(|l| l.trim_start_matches('#')).collect();
     assert_eq!(lines.len(), 28);
-    assert_eq!(parse(&lines.join("\n")).unwrap().rules, Rules::default());
+    assert_eq!(parse(&lines.join("\n")).unwrap().policy.rules, Rules::default());
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_camera_overrides_only_the_rules_it_names() {
     let config = parse(&text).unwrap();
     let mut expected = Rules::default();
     expected[Class::Fire].clear_after = Duration::from_secs(120);
-    assert_eq!(config.rules, expected);
+    assert_eq!(config.policy.rules, expected);
     expected[Class::Fire].persist = Duration::from_millis(1500);
     assert_eq!(config.cameras[0].policy.rules, expected);
 }
@@ -154,6 +154,11 @@ fn each_mistake_names_the_file_the_place_and_the_cure_but_no_password() {
         (rtsp("password = \"hunter2\\q\""), "line 4", "single quotes"),
         (rtsp("password = 'hunter2'"), "username", "needs one"),
         (rtsp("username = 'u'\npassword_file = 'hunter2'"), "password_file", "No such file"),
+        ("ignore_faults = ['no_video']".into(), "ignore_faults", "\"too_dark\""),
+        ("console.listen = '8780'".into(), "console.listen", "127.0.0.1:8780"),
+        ("[console]\nlisten = '[::]:80'\npassword = ''".into(), "console.listen", "`password`"),
+        ("console.hosts = ['https://nvr']".into(), "console.hosts", "without a scheme"),
+        ("evidence.keep_days = 0".into(), "evidence.keep_days", "above 0"),
         (rtsp("rotate = 45"), "rotate", "90, 180"),
         (rtsp("loop = true"), "loop", "remove"),
         (camera("url = 'rtsp://u:a@h'\npassword = 'hunter2'"), "password", "only one"),

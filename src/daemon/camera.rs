@@ -1,132 +1,158 @@
-//! One camera's thread: it plays the source into the inbox, and reconnects for ever.
+//! One camera's thread: it plays the source onto the reel, and reconnects for ever.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-use super::Hub;
+use super::hub::{Feed, Hub, Report};
 use crate::config::{Camera, Input};
-use crate::look::Lookout;
 use crate::rules::{Fault, Observation};
-use crate::source::{self, Frame, Poll, Retry, Source};
+use crate::source::{self, Poll, Retry, Source};
+use crate::watch::SAMPLE_INTERVAL;
 
 /// Video that lasts this long ends a spell of trouble.
 const STABLE: Duration = Duration::from_secs(2);
 const REMEMBERED_MESSAGES: usize = 16;
+/// No call into GStreamer takes this long, whatever the camera does.
+const STUCK: Duration = Duration::from_secs(120);
+const LONGEST_NAP: Duration = Duration::from_secs(10);
+const FLUSH_POLL: Duration = Duration::from_millis(20);
 
-pub(super) struct Delivery {
-    pub frame: Frame,
-    /// Since the daemon's epoch.
-    pub at: Duration,
-    /// The camera's own, as it remembers the frames before.
-    pub lookout: Arc<Mutex<Lookout>>,
-}
-
-pub(super) fn start(
-    index: usize,
-    settings: &Camera,
-    hub: &Arc<Hub>,
-) -> std::io::Result<JoinHandle<()>> {
-    let watcher = Watcher {
-        index,
-        source: Source::new(settings.input.clone(), settings.rotate),
-        settings: settings.clone(),
-        lookout: Arc::new(Mutex::new(Lookout::new(&settings.policy))),
-        hub: hub.clone(),
-        retry: Retry::default(),
-        logged: HashSet::new(),
-        was_stable: false,
-    };
-    thread::Builder::new().name("camera".into()).spawn(|| watcher.run())
-}
-
-struct Watcher {
-    index: usize,
-    settings: Camera,
-    source: Source,
-    lookout: Arc<Mutex<Lookout>>,
+pub(super) struct Receiver {
+    pub feed: Arc<Feed>,
     hub: Arc<Hub>,
-    retry: Retry,
-    /// This spell's messages, so that a camera that stays down or flaps says so once.
-    logged: HashSet<String>,
-    was_stable: bool,
+    thread: Option<JoinHandle<()>>,
 }
 
-impl Watcher {
-    fn run(mut self) {
-        let _span = tracing::error_span!("camera", id = %self.settings.id).entered();
-        loop {
-            let error = self.play().err();
-            if self.hub.inbox.is_closed() {
-                return;
-            }
-            match (&self.settings.input, error) {
-                (Input::File { looped: false, .. }, error) => return self.end(error),
-                (Input::File { .. }, None) => {}
-                (_, error) => self.back_off(error),
-            }
-        }
+impl Receiver {
+    pub fn new(settings: &Camera, hub: &Arc<Hub>) -> Self {
+        let feed = Arc::new(Feed::new(settings));
+        hub.inbox.add(feed.key, feed.clone());
+        Self { feed, hub: hub.clone(), thread: None }
     }
 
-    /// One connection, or one pass through a file.
-    fn play(&mut self) -> Result<(), source::Error> {
-        let (mut start, mut first_at) = (None, None);
-        while !self.hub.inbox.is_closed() {
-            let frame = match self.source.poll()? {
-                Poll::Frame(frame) => frame,
-                Poll::Waiting => continue,
-                Poll::End => break,
+    /// Unless it has been started before.
+    pub fn start(&mut self, settings: &Camera) -> std::io::Result<()> {
+        if self.thread.is_none() {
+            let player = Player {
+                input: settings.input.clone(),
+                source: Source::new(settings.input.clone(), settings.rotate),
+                feed: self.feed.clone(),
+                hub: self.hub.clone(),
+                retry: Retry::default(),
+                logged: HashSet::new(),
             };
-            if start.is_none() {
-                let decoder = self.source.decoder().unwrap_or_else(|| "no decoder".into());
-                let message = format!("video from {}, through {decoder}", self.settings.input);
-                if self.is_news(&message) {
-                    tracing::info!("{message}");
-                }
-            }
-            let now = self.hub.epoch.elapsed();
-            let at = now.max(*start.get_or_insert(now.saturating_sub(frame.at)) + frame.at);
-            self.was_stable |= at >= *first_at.get_or_insert(at) + STABLE;
-            // Only a file can be ahead of the clock. It plays at its own speed.
-            self.sleep_until(at);
-            self.hub.inbox.put(self.index, Delivery { frame, at, lookout: self.lookout.clone() });
-        }
-        if let Input::File { looped: true, .. } = self.settings.input {
-            // Even a file of one frame must not be replayed faster than frames are analysed.
-            self.sleep_until(self.hub.epoch.elapsed() + Duration::from_millis(100));
+            self.thread =
+                Some(thread::Builder::new().name("camera".into()).spawn(|| player.run())?);
         }
         Ok(())
     }
 
+    pub fn is_stuck(&self) -> bool {
+        let is_running = self.thread.as_ref().is_some_and(|thread| !thread.is_finished());
+        is_running && self.feed.alive_at.lock().elapsed() > STUCK
+    }
+
+    pub fn stop(&mut self) -> Option<JoinHandle<()>> {
+        self.feed.is_stopped.store(true, Ordering::Relaxed);
+        self.hub.inbox.remove(self.feed.key);
+        self.thread.take().inspect(|thread| thread.thread().unpark())
+    }
+}
+
+struct Player {
+    input: Input,
+    source: Source,
+    feed: Arc<Feed>,
+    hub: Arc<Hub>,
+    retry: Retry,
+    /// This spell's messages, so that a camera that stays down or flaps says so once.
+    logged: HashSet<String>,
+}
+
+impl Player {
+    fn run(mut self) {
+        let _span = tracing::error_span!("camera", id = %self.feed.id).entered();
+        loop {
+            let (lasted, error) = self.play();
+            if !self.goes_on() {
+                return;
+            }
+            match (&self.input, error) {
+                (Input::File { looped: false, .. }, error) => return self.end(error),
+                // Even a file of one frame must not be replayed faster than frames are analysed.
+                (Input::File { .. }, None) => self.sleep(SAMPLE_INTERVAL.saturating_sub(lasted)),
+                (_, error) => self.back_off(lasted, error),
+            }
+        }
+    }
+
+    fn goes_on(&self) -> bool {
+        *self.feed.alive_at.lock() = Instant::now();
+        !self.feed.is_stopped.load(Ordering::Relaxed)
+    }
+
+    /// One connection, or one pass through a file. Gives how long its video lasted.
+    fn play(&mut self) -> (Duration, Option<source::Error>) {
+        // The first packet's time, by our clock and by the source's.
+        let (mut first, mut lasted) = (None, Duration::ZERO);
+        while self.goes_on() {
+            let mut packet = match self.source.poll() {
+                Ok(Poll::Packet(packet)) => packet,
+                Ok(Poll::Waiting) => continue,
+                Ok(Poll::End) => break,
+                Err(error) => return (lasted, Some(error)),
+            };
+            if first.is_none() && self.is_news("video") {
+                tracing::info!("video from {}", self.input);
+            }
+            let now = self.hub.epoch.elapsed();
+            let (began, stamp) = *first.get_or_insert((now, packet.at));
+            lasted = packet.at.saturating_sub(stamp);
+            packet.at = began + lasted;
+            // A file plays at its own speed.
+            if self.input.remote().is_none() {
+                self.sleep(packet.at.saturating_sub(now));
+            }
+            let is_wanted = self.feed.reel.lock().push(packet);
+            if is_wanted {
+                self.hub.inbox.ring(self.feed.key);
+            }
+        }
+        (lasted, None)
+    }
+
     fn end(&self, error: Option<source::Error>) {
-        self.hub.inbox.flush(self.index);
+        self.feed.reel.lock().finish();
+        self.hub.inbox.ring(self.feed.key);
+        while self.goes_on() && !self.hub.inbox.is_idle(self.feed.key) {
+            thread::park_timeout(FLUSH_POLL);
+        }
         if let Some(error) = error {
-            tracing::error!("{}: {error}", self.settings.input);
-            self.report(Observation::Trouble(Fault::NoVideo));
+            tracing::error!("{}: {error}", self.input);
+            self.report(Observation::Condition(Fault::NoVideo, true));
         } else {
             tracing::info!("the file has ended");
         }
         self.report(Observation::Ended);
     }
 
-    fn back_off(&mut self, error: Option<source::Error>) {
+    fn back_off(&mut self, lasted: Duration, error: Option<source::Error>) {
         if let Some(source::Error::Unauthorized) = error {
-            self.hub.inbox.flush(self.index);
-            self.report(Observation::Trouble(Fault::Unauthorized));
+            self.report(Observation::Condition(Fault::Unauthorized, true));
         }
-        if std::mem::take(&mut self.was_stable) {
+        if lasted >= STABLE {
             self.retry = Retry::default();
             self.logged.clear();
         }
         let wait = self.retry.wait_after(error.as_ref());
         let cause = error.map_or_else(|| "the camera ended the stream".into(), |e| e.to_string());
         if self.is_news(&cause) {
-            tracing::warn!("{}: {cause}. Trying again in {wait:?}", self.settings.input);
+            tracing::warn!("{}: {cause}. Trying again in {wait:?}", self.input);
         }
-        self.sleep_until(self.hub.epoch.elapsed() + wait);
+        self.sleep(wait);
     }
 
     fn is_news(&mut self, message: &str) -> bool {
@@ -137,14 +163,15 @@ impl Watcher {
     }
 
     fn report(&self, observation: Observation) {
-        self.hub.report(self.index, self.hub.epoch.elapsed(), observation);
+        self.hub.report(Report::Observed(self.feed.key, observation));
     }
 
-    fn sleep_until(&self, at: Duration) {
-        while let Some(left) = at.checked_sub(self.hub.epoch.elapsed())
-            && !self.hub.inbox.is_closed()
+    fn sleep(&self, length: Duration) {
+        let began = Instant::now();
+        while let Some(left) = length.checked_sub(began.elapsed())
+            && self.goes_on()
         {
-            thread::park_timeout(left);
+            thread::park_timeout(left.min(LONGEST_NAP));
         }
     }
 }

@@ -4,19 +4,31 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use ort::memory::AllocationDevice;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
+use super::bound::Bound;
 use super::contract::Contract;
 use super::{Detector, Error, provider, runtime, self_test};
 use crate::config::{self, Config, Provider};
 
 static BUNDLED: &[u8] = include_bytes!("../../models/firewatch.onnx");
+static BUNDLED_FP16: &[u8] = include_bytes!("../../models/firewatch-fp16.onnx");
 static BUNDLED_INT8: &[u8] = include_bytes!("../../models/firewatch-int8.onnx");
 static BUNDLED_GATED: &[u8] = include_bytes!("../../models/firewatch-int8-gated.onnx");
 
 const MAX_MODEL_BYTES: u64 = 1 << 30;
-/// Each session on a GPU holds its own copy of the engine, and two keep the device busy.
-const GPU_SESSIONS: usize = 2;
+/// Each session on a GPU holds its own copy of the engine.
+const MAX_GPU_SESSIONS: usize = 8;
+const MAX_JOBS_AT_ONCE: usize = 8;
+
+/// How many to run: a single-threaded one for each core, which costs less CPU a frame than sharing
+/// one. Each one's thread decodes too, so a GPU has use for several.
+pub fn sessions(provider: Provider, jobs: usize) -> usize {
+    let room = if provider.is_gpu() { MAX_GPU_SESSIONS } else { usize::MAX };
+    jobs.clamp(1, crate::cores().min(room))
+}
 
 pub struct Loader {
     settings: config::Model,
@@ -49,13 +61,30 @@ impl Loader {
         self.first_working(&self.candidates(), threads)
     }
 
-    /// `first` and more like it: a single-threaded session for each core, up to `most`. That costs
-    /// less CPU a frame than sharing one.
-    pub fn team(&self, first: Detector, most: usize) -> Result<Vec<Detector>, Error> {
+    /// Does `work` on each of `jobs`, with as many sessions as suit the box. Gives results in order.
+    pub fn share_out<'a, J: Sync, T: Send>(
+        &self,
+        jobs: &'a [J],
+        work: impl Fn(&'a J, &mut Detector) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let first = self.best(1)?;
         let provider = first.provider();
-        let room = if provider.is_gpu() { GPU_SESSIONS } else { crate::cores() };
-        let others = (1..room.min(most)).map(|_| self.open(provider, 1));
-        std::iter::once(Ok(first)).chain(others).collect()
+        let others = (1..sessions(provider, jobs.len().min(MAX_JOBS_AT_ONCE)))
+            .map(|_| self.open(provider, 1));
+        let detectors = std::iter::once(Ok(first)).chain(others).collect::<Result<Vec<_>, _>>()?;
+        let mut results: Vec<_> = jobs.iter().map(|_| None).collect();
+        let waiting = Mutex::new(jobs.iter().zip(&mut results));
+        let (next, work) = (&|| waiting.lock().next(), &work);
+        std::thread::scope(|scope| {
+            for mut detector in detectors {
+                scope.spawn(move || {
+                    while let Some((job, result)) = next() {
+                        *result = Some(work(job, &mut detector));
+                    }
+                });
+            }
+        });
+        Ok(results.into_iter().flatten().collect())
     }
 
     /// Whether TensorRT is to be tried. Building its engine can take ten minutes.
@@ -85,11 +114,7 @@ impl Loader {
                     return Ok(detector);
                 }
                 Err(error) => {
-                    let cause = match &error {
-                        Error::Provider { cause, .. } => cause.clone(),
-                        other => other.to_string(),
-                    };
-                    let _ = write!(passed_over, "; {provider}: {cause}");
+                    let _ = write!(passed_over, "; {provider}: {}", error.cause());
                     failure = error;
                 }
             }
@@ -107,10 +132,22 @@ impl Loader {
             (Error::Inference(cause), ..) => Error::Provider { provider, cause },
             (other, ..) => other,
         };
-        self.start(provider, threads).map_err(blame)
+        // Not every model can be captured as a graph, nor on every GPU.
+        if provider == Provider::Cuda && provider::is_built_in(provider) {
+            match self.start(provider, threads, true) {
+                Ok(detector) => return Ok(detector),
+                Err(error) => tracing::info!("trying cuda without graphs, as with them: {error}"),
+            }
+        }
+        self.start(provider, threads, false).map_err(blame)
     }
 
-    fn start(&self, provider: Provider, threads: usize) -> Result<Detector, Error> {
+    fn start(
+        &self,
+        provider: Provider,
+        threads: usize,
+        with_graphs: bool,
+    ) -> Result<Detector, Error> {
         if !provider::is_built_in(provider) {
             return Err(Error::Inference("not in this build of ONNX Runtime".into()));
         }
@@ -126,14 +163,19 @@ impl Loader {
                 tracing::info!("loading the TensorRT engine; the first time takes some minutes");
                 provider::tensorrt(&contract, &self.engines.join(hash))?
             }
-            Provider::Cuda => provider::cuda()?,
+            Provider::Cuda => provider::cuda(with_graphs)?,
             Provider::OpenVino => provider::openvino(threads)?,
             Provider::Cpu => provider::cpu(threads)?,
         };
         let session = builder.commit_from_memory(&graph)?;
         let contract = Contract::read(&session, classes)?;
-        let mut detector = Detector::new(session, provider, contract);
-        match self_test::run(&mut detector, self.settings.path.is_none())? {
+        let mut detector = Detector::new(session, provider, contract, self.settings.path.is_none());
+        if with_graphs {
+            detector.bound = Some(Bound::new(&detector.session, AllocationDevice::CUDA)?);
+            // The first runs only warm up and capture. The test below is then of the graph.
+            detector.self_test()?;
+        }
+        match self_test::run(&mut detector)? {
             Some(problem) if self.lenient && provider == Provider::Cpu => {
                 tracing::warn!("{problem}")
             }
@@ -146,7 +188,8 @@ impl Loader {
     fn graph(&self, provider: Provider) -> Result<Cow<'static, [u8]>, Error> {
         let Some(path) = &self.settings.path else {
             return Ok(Cow::from(match provider {
-                Provider::TensorRt | Provider::Cuda => BUNDLED,
+                Provider::TensorRt => BUNDLED,
+                Provider::Cuda => BUNDLED_FP16,
                 Provider::OpenVino => BUNDLED_INT8,
                 Provider::Cpu => BUNDLED_GATED,
             }));

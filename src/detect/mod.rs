@@ -1,5 +1,6 @@
 //! Finds fire and smoke in one picture, with ONNX Runtime.
 
+mod bound;
 mod contract;
 mod letterbox;
 mod loader;
@@ -12,13 +13,16 @@ mod self_test;
 
 use half::f16;
 use image::RgbImage;
-use ndarray::{Array4, CowArray, arr0};
-use ort::session::Session;
+use ndarray::{Array4, ArrayViewD, CowArray, arr0};
+use ort::session::{RunOptions, Session};
 use ort::value::{Tensor, TensorRef};
 
+use self::bound::Bound;
 use self::contract::Contract;
 use self::letterbox::Letterbox;
-pub use self::loader::Loader;
+pub use self::loader::{Loader, sessions};
+#[cfg(feature = "fuzz")]
+pub use self::output::fuzz as fuzz_output;
 pub use self::scale::Scaler;
 use crate::config::Provider;
 use crate::detection::Detection;
@@ -38,6 +42,16 @@ pub enum Error {
     Inference(String),
 }
 
+impl Error {
+    /// Without the cure.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Provider { cause, .. } => cause.clone(),
+            other => other.to_string(),
+        }
+    }
+}
+
 impl<R> From<ort::Error<R>> for Error {
     fn from(error: ort::Error<R>) -> Self {
         Self::Inference(error.to_string())
@@ -46,19 +60,24 @@ impl<R> From<ort::Error<R>> for Error {
 
 /// One session and its buffers.
 pub struct Detector {
+    /// Before the session, so that it is dropped first.
+    bound: Option<Bound>,
     session: Session,
     provider: Provider,
     contract: Contract,
+    is_bundled: bool,
     scaler: Scaler,
     input: Array4<f32>,
 }
 
 impl Detector {
-    fn new(session: Session, provider: Provider, contract: Contract) -> Self {
+    fn new(session: Session, provider: Provider, contract: Contract, is_bundled: bool) -> Self {
         Self {
+            bound: None,
             session,
             provider,
             contract,
+            is_bundled,
             scaler: Scaler::default(),
             input: Array4::default([0; 4]),
         }
@@ -66,6 +85,11 @@ impl Detector {
 
     pub fn provider(&self) -> Provider {
         self.provider
+    }
+
+    /// Proves it on the built-in pictures.
+    pub fn self_test(&mut self) -> Result<(), Error> {
+        self_test::run(self)?.map_or(Ok(()), |problem| Err(Error::Inference(problem.into())))
     }
 
     /// The boxes of `min_confidence` or more, most confident first.
@@ -95,6 +119,19 @@ impl Detector {
         let letterbox = Letterbox::fit(size, self.contract.shape.at_most(side));
         letterbox
             .fill(self.scaler.upright_rgb(picture, window, letterbox.content)?, &mut self.input);
+        let (contract, input) = (&self.contract, &self.input);
+        let read = |output: ArrayViewD<f32>| {
+            let found = output::decode(output, contract, &letterbox, min_confidence)?;
+            Ok(nms::suppress(found, contract.nms_iou))
+        };
+        match self.bound.as_mut().map(|bound| bound.run(&mut self.session, input)) {
+            Some(Ok(output)) => return read(output.view()),
+            Some(Err(error)) => {
+                tracing::warn!("a CUDA graph failed ({error}); going on without them");
+                self.bound = None;
+            }
+            None => {}
+        }
         let picture = self.contract.input_name.as_str();
         let mut inputs = if self.contract.half_precision {
             ort::inputs![picture => Tensor::from_array(self.input.mapv(f16::from_f32))?]
@@ -104,12 +141,13 @@ impl Detector {
         if let Some(floor) = &self.contract.floor_input {
             inputs.push((floor.into(), Tensor::from_array(arr0(min_confidence))?.into()));
         }
-        let outputs = self.session.run(inputs)?;
+        let mut options = RunOptions::new()?;
+        options.set(bound::GRAPH_ID, "-1")?;
+        let outputs = self.session.run_with_options(inputs, &options)?;
         let output = match outputs[0].try_extract_array::<f16>() {
             Ok(half) => CowArray::from(half.mapv(f16::to_f32)),
             Err(_) => CowArray::from(outputs[0].try_extract_array::<f32>()?),
         };
-        let found = output::decode(output.view(), &self.contract, &letterbox, min_confidence)?;
-        Ok(nms::suppress(found, self.contract.nms_iou))
+        read(output.view())
     }
 }

@@ -62,6 +62,10 @@ pub(super) fn decode(
         return Err(Error::Inference("its output holds NaN or infinity".into()));
     }
 
+    if layout != Layout::EndToEnd && table.iter().all(|value| *value == 0.0) {
+        return Err(Error::Inference("its boxes and scores are zero".into()));
+    }
+
     let mut detections = Vec::new();
     for row in table.axis_iter(Axis(usize::from(layout == Layout::Columns))) {
         let Some((class, score)) = best_class(row, layout, &contract.classes) else { continue };
@@ -94,6 +98,34 @@ fn best_class(
     let scores =
         classes.iter().enumerate().filter_map(|(i, class)| Some(((*class)?, row[first + i])));
     scores.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(class, score)| (class, score * objectness))
+}
+
+/// Reads any bytes as a model's shape, classes and output, and checks the boxes that come of them.
+#[cfg(feature = "fuzz")]
+pub fn fuzz(bytes: &[u8]) {
+    let [rows, columns, classes, flags, width, height, values @ ..] = bytes else { return };
+    let shape = super::contract::Shape::Fixed([32, 32]);
+    let contract = Contract {
+        input_name: String::new(),
+        floor_input: None,
+        shape,
+        half_precision: false,
+        classes: (0..classes % 4)
+            .map(|n| Class::ALL.get(usize::from(flags >> n & 3)).copied())
+            .collect(),
+        end_to_end: flags & 128 != 0,
+        nms_iou: 0.5,
+    };
+    let mut values = values.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).cycle();
+    let size = vec![1, usize::from(rows % 90), usize::from(columns % 90)];
+    let output = ndarray::ArrayD::from_shape_simple_fn(size, || values.next().unwrap_or(0.5));
+    let letterbox = Letterbox::fit([width, height].map(|side| f64::from(*side) + 1.0), shape);
+    for seen in super::nms::suppress(
+        decode(output.view(), &contract, &letterbox, 0.1).unwrap_or_default(),
+        0.5,
+    ) {
+        assert!((0.1..=1.0).contains(&seen.confidence) && seen.rect.area() > 0.0);
+    }
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::config::Provider;
 pub(super) fn cure(provider: Provider) -> &'static str {
     match provider {
         Provider::TensorRt | Provider::Cuda => {
-            "it needs ONNX Runtime's GPU build and NVIDIA's libraries; install them, or set \
+            "it needs deploy/install-deps --gpu and NVIDIA's libraries; install them, or set \
              model.provider = \"auto\""
         }
         Provider::OpenVino => {
@@ -63,13 +63,14 @@ pub(super) fn openvino(threads: usize) -> Result<SessionBuilder, Error> {
     Ok(with(&[provider.build()])?.with_optimization_level(GraphOptimizationLevel::Disable)?)
 }
 
-fn cuda_provider() -> ep::ExecutionProviderDispatch {
+fn cuda_provider() -> ep::CUDA {
     // The exhaustive search would stall detection at each new camera shape.
-    ep::CUDA::default().with_conv_algorithm_search(ep::cuda::ConvAlgorithmSearch::Heuristic).build()
+    ep::CUDA::default().with_conv_algorithm_search(ep::cuda::ConvAlgorithmSearch::Heuristic)
 }
 
-pub(super) fn cuda() -> Result<SessionBuilder, Error> {
-    with(&[cuda_provider()])
+/// A graph launches all of the network's kernels in one call, which is most of a small one's time.
+pub(super) fn cuda(with_graphs: bool) -> Result<SessionBuilder, Error> {
+    with(&[cuda_provider().with_cuda_graph(with_graphs).build()])
 }
 
 pub(super) fn tensorrt(contract: &Contract, cache: &Path) -> Result<SessionBuilder, Error> {
@@ -90,5 +91,5 @@ pub(super) fn tensorrt(contract: &Contract, cache: &Path) -> Result<SessionBuild
             .with_profile_opt_shapes(shape((side * 9 / 16).next_multiple_of(stride), side))
             .with_profile_max_shapes(shape(side, side));
     }
-    with(&[provider.build(), cuda_provider()])
+    with(&[provider.build(), cuda_provider().build()])
 }

@@ -13,9 +13,16 @@ const INSTALLED: &str = "/usr/local/lib/firewatchd/libonnxruntime.so";
 /// The runtime allows one environment a process, ever.
 static ENVIRONMENT: LazyLock<Result<Environment, String>> = LazyLock::new(|| {
     let named = std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty());
-    let path = named.map_or_else(|| INSTALLED.into(), PathBuf::from);
+    let path = named.map(PathBuf::from).or_else(packaged).unwrap_or_else(|| INSTALLED.into());
     load(std::path::absolute(&path).unwrap_or(path))
 });
+
+/// The one that came with this binary, wherever its package was unpacked.
+fn packaged() -> Option<PathBuf> {
+    let binary = std::env::current_exe().ok()?;
+    Some(binary.ancestors().nth(2)?.join("lib/firewatchd/libonnxruntime.so"))
+        .filter(|path| path.exists())
+}
 
 pub(super) fn environment() -> Result<&'static Environment, Error> {
     ENVIRONMENT.as_ref().map_err(|problem| Error::Runtime(problem.clone()))

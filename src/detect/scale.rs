@@ -1,18 +1,20 @@
 //! Scales a picture's planes first and converts colour after, so that few pixels are converted.
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x2, U8x3};
-use fast_image_resize::{FilterType, ImageView, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::pixels::U8;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::{DynamicImage, RgbImage};
-use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage};
+use yuv::YuvPlanarImage;
 
 use super::Error;
 use crate::geometry::Rect;
-use crate::picture::{Chroma, Colour, Picture, Plane};
+use crate::picture::{Colour, Picture, Plane};
 
 #[derive(Default)]
 pub struct Scaler {
     resizer: Resizer,
+    /// One channel of an interleaved picture.
+    gathered: Vec<u8>,
     planes: [Vec<u8>; 3],
     rgb: RgbImage,
 }
@@ -47,83 +49,72 @@ impl Scaler {
         picture: &Picture,
         window: Rect,
         size: [u32; 2],
-        rgb: &mut Vec<u8>,
+        rgb: &mut [u8],
     ) -> anyhow::Result<()> {
-        let resizer = &mut self.resizer;
-        let Colour::Yuv { chroma, range, matrix } = picture.colour else {
-            return resize::<U8x3>(resizer, picture.main, window, size, rgb);
-        };
         let ([width, height], half) = (size, size.map(|side| side.div_ceil(2)));
-        let [y_plane, u_plane, v_plane] = &mut self.planes;
-        resize::<U8>(resizer, picture.main, window, size, y_plane)?;
-        match chroma {
-            Chroma::Planar { u, v } => {
-                resize::<U8>(resizer, u, window, half, u_plane)?;
-                resize::<U8>(resizer, v, window, half, v_plane)?;
-                let (y_stride, u_stride, v_stride) = (width, half[0], half[0]);
-                let planes = YuvPlanarImage {
-                    y_plane,
-                    y_stride,
-                    u_plane,
-                    u_stride,
-                    v_plane,
-                    v_stride,
-                    width,
-                    height,
-                };
-                yuv::yuv420_to_rgb(&planes, rgb, 3 * width, range, matrix)?;
-            }
-            Chroma::Interleaved(uv) => {
-                resize::<U8x2>(resizer, uv, window, half, u_plane)?;
-                let (y_stride, uv_plane, uv_stride) = (width, &**u_plane, 2 * half[0]);
-                let planes =
-                    YuvBiPlanarImage { y_plane, y_stride, uv_plane, uv_stride, width, height };
-                yuv::yuv_nv12_to_rgb(
-                    &planes,
-                    rgb,
-                    3 * width,
-                    range,
-                    matrix,
-                    YuvConversionMode::Balanced,
-                )?;
-            }
+        let chroma = if matches!(picture.colour, Colour::Rgb) { size } else { half };
+        for (index, size) in [size, chroma, chroma].into_iter().enumerate() {
+            let plane = planar(picture.planes[index], &mut self.gathered);
+            resize(&mut self.resizer, plane, window, size, &mut self.planes[index])?;
         }
-        Ok(())
+        let [y_plane, u_plane, v_plane] = &self.planes;
+        let Colour::Yuv { range, matrix } = picture.colour else {
+            let channels = y_plane.iter().zip(u_plane).zip(v_plane);
+            for (pixel, ((r, g), b)) in rgb.as_chunks_mut().0.iter_mut().zip(channels) {
+                *pixel = [*r, *g, *b];
+            }
+            return Ok(());
+        };
+        let (y_stride, u_stride, v_stride) = (width, half[0], half[0]);
+        let planes = YuvPlanarImage {
+            y_plane,
+            y_stride,
+            u_plane,
+            u_stride,
+            v_plane,
+            v_stride,
+            width,
+            height,
+        };
+        Ok(yuv::yuv420_to_rgb(&planes, rgb, 3 * width, range, matrix)?)
     }
 }
 
-/// Typed, as the untyped call would compile every pixel format.
-fn resize<P: PixelTrait>(
+/// Each pixel format that the resizer is given takes half a minute to compile, so it gets one.
+fn planar<'a>(plane: Plane<'a>, gathered: &'a mut Vec<u8>) -> Plane<'a> {
+    if plane.step == 1 {
+        return plane;
+    }
+    gathered.clear();
+    for row in plane.bytes.chunks(plane.stride.max(1) as usize).take(plane.height as usize) {
+        gathered.extend(row.iter().step_by(plane.step as usize).take(plane.width as usize));
+    }
+    Plane { bytes: gathered, stride: plane.width, step: 1, ..plane }
+}
+
+fn resize(
     resizer: &mut Resizer,
     plane: Plane,
     window: Rect,
     [width, height]: [u32; 2],
     into: &mut Vec<u8>,
 ) -> anyhow::Result<()> {
-    into.resize(size_of::<P>() * width as usize * height as usize, 0);
+    into.resize(width as usize * height as usize, 0);
     // The padding at the end of each row passes for more picture, and is cropped off.
-    let source = TypedImageRef::<P>::from_buffer(
-        plane.stride / size_of::<P>() as u32,
-        plane.height,
-        plane.bytes,
-    )?;
+    let source = TypedImageRef::<U8>::from_buffer(plane.stride, plane.height, plane.bytes)?;
     let sides = [plane.width, plane.height].map(f64::from);
     let [left, top, right, bottom] =
         std::array::from_fn(|i| f64::from(window.edges()[i]) * sides[i % 2]);
-    // Enlarging reads past the last column, and would blend in that padding.
-    let overreach = 0.5 * (1.0 - (right - left) / f64::from(width)).max(0.0);
-    let is_padded = source.width() > plane.width;
-    let right = if is_padded { right.min(sides[0] - overreach) } else { right };
+    // The filter reads past the last column, and would blend in that padding.
+    let overreach = 0.5 * (1.0 - (right - left) / f64::from(width)).abs();
+    let right = if plane.stride > plane.width { right.min(sides[0] - overreach) } else { right };
     let options = ResizeOptions::new()
         .crop(left, top, right - left, bottom - top)
-        // Plain bilinear, as in OpenCV, is what YOLO models are trained and scored with.
-        .resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear))
+        // Every pixel is averaged in. Picking some would keep all their noise, which hides smoke.
+        .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
         .use_alpha(false);
-    Ok(resizer.resize_typed(
-        &source,
-        &mut TypedImage::from_buffer(width, height, into)?,
-        &options,
-    )?)
+    let mut target = TypedImage::from_buffer(width, height, into)?;
+    Ok(resizer.resize_typed(&source, &mut target, &options)?)
 }
 
 #[cfg(test)]
@@ -160,16 +151,23 @@ mod tests {
         ];
         for (range, matrix, [y, u, v]) in encodings {
             let data = [padded(&[y], 32), padded(&[u], 16), padded(&[v], 16), padded(&[u, v], 16)];
-            let [main, u, v, uv] = [(0, 32), (1, 16), (2, 16), (3, 16)].map(|(index, side)| {
-                let bytes = &data[index];
-                Plane { bytes, width: side, height: side, stride: bytes.len() as u32 / side }
-            });
-            for chroma in [Chroma::Planar { u, v }, Chroma::Interleaved(uv)] {
-                let colour = Colour::Yuv { chroma, range, matrix };
-                let picture =
-                    Picture { main, colour, pixel_aspect: 1.0, orientation: Orientation::Rotate90 };
+            let plane = |index: usize, side, first: usize, step| {
+                let stride = data[index].len() as u32 / side;
+                Plane { bytes: &data[index][first..], width: side, height: side, stride, step }
+            };
+            let layouts = [
+                [plane(1, 16, 0, 1), plane(2, 16, 0, 1)],
+                [plane(3, 16, 0, 2), plane(3, 16, 1, 2)],
+            ];
+            for [u, v] in layouts {
+                let picture = Picture {
+                    planes: [plane(0, 32, 0, 1), u, v],
+                    colour: Colour::Yuv { range, matrix },
+                    pixel_aspect: 1.0,
+                    orientation: Orientation::Rotate90,
+                };
                 let mut scaler = Scaler::default();
-                for size in [[15, 21], [90, 70]] {
+                for size in [[5, 7], [15, 21], [90, 70]] {
                     let image = scaler.upright_rgb(&picture, Rect::WHOLE, size).unwrap();
                     assert_eq!(image.dimensions(), size.into());
                     for pixel in image.pixels() {

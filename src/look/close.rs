@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use image::RgbImage;
 
+use super::Gaze;
 use super::flicker::FlickerMap;
 use super::history::History;
 use crate::detect::{Detector, Error};
@@ -17,8 +18,6 @@ const WINDOW_SHARE: f64 = 1.0 / 8.0;
 const INPUT_SIDE: u32 = 256;
 /// Enlarged any further, every tail light is a soft orange blob.
 const MOST_ENLARGED: f64 = 2.0;
-/// New places are tried this often at most, which bounds the cost on a busy road.
-const TRY_EVERY: Duration = Duration::from_millis(550);
 /// A small flame is followed from this share of the confidence at which it would count.
 const PROMISING: f32 = 0.7;
 /// A window is followed until it has shown nothing that changes for this long.
@@ -34,6 +33,16 @@ const SEEN_ANYWAY: f32 = 0.4;
 /// A box larger than this share of the window is part of something that the whole frame shows.
 const LARGEST: f32 = 0.6;
 
+/// New places are tried this often at most, which bounds the cost on a busy road.
+fn try_every(gaze: Gaze, has_new_heat: bool) -> Duration {
+    Duration::from_millis(match gaze {
+        Gaze::Awake => 550,
+        Gaze::Slow => 1700,
+        Gaze::Glance if has_new_heat => 3500,
+        Gaze::Glance => 7500,
+    })
+}
+
 /// A window that held a flame, and is looked at in every frame.
 struct Followed {
     window: Rect,
@@ -48,7 +57,7 @@ pub(super) struct CloseLook {
     min_confidence: f32,
     flicker: FlickerMap,
     followed: Option<Followed>,
-    next_try: Duration,
+    tried_at: Option<Duration>,
 }
 
 impl CloseLook {
@@ -59,8 +68,12 @@ impl CloseLook {
                 * policy.lowest(Class::Fire, |rules| rules.close_confidence()),
             flicker: FlickerMap::default(),
             followed: None,
-            next_try: Duration::ZERO,
+            tried_at: None,
         }
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.followed.is_some()
     }
 
     /// Takes in the whole frame, and what the detector found in it.
@@ -76,11 +89,15 @@ impl CloseLook {
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
+        gaze: Gaze,
         frozen: bool,
     ) -> Result<Vec<Sighting>, Error> {
-        let sightings = self.follow(detector, picture, at, frozen)?;
-        if at >= self.next_try {
-            self.try_new_place(detector, picture, at)?;
+        let sightings = self.follow(detector, picture, at, gaze, frozen)?;
+        let rest = try_every(gaze, self.flicker.has_new_heat());
+        let is_due = self.tried_at.is_none_or(|then| at >= then + rest);
+        // The next glance is seconds away, and will need this frame to compare with.
+        if is_due && self.try_new_place(detector, picture, at)? && gaze != Gaze::Awake {
+            return self.follow(detector, picture, at, gaze, frozen);
         }
         Ok(sightings)
     }
@@ -90,6 +107,7 @@ impl CloseLook {
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
+        gaze: Gaze,
         frozen: bool,
     ) -> Result<Vec<Sighting>, Error> {
         let Some(followed) = &mut self.followed else { return Ok(Vec::new()) };
@@ -98,7 +116,7 @@ impl CloseLook {
         self.flicker.mark_looked_at(middle(followed.window));
         let mut sightings = Vec::new();
         for seen in flames.into_iter().rev() {
-            let change = followed.history.change(&seen);
+            let change = followed.history.change(&seen, gaze);
             if change.is_none_or(|change| change >= CHANGES) {
                 (followed.promising_at, followed.confidence) = (at, seen.confidence);
             }
@@ -113,21 +131,24 @@ impl CloseLook {
         let held = frozen
             && !sightings.is_empty()
             && followed.promising_at >= followed.since + MAY_BE_IN_ALARM;
-        self.followed.take_if(|followed| !held && at > followed.promising_at + PATIENCE);
+        // Long enough for a flame to drop out of one glance.
+        let patience = if gaze == Gaze::Glance { 2 * PATIENCE } else { PATIENCE };
+        self.followed.take_if(|followed| !held && at > followed.promising_at + patience);
         Ok(sightings)
     }
 
+    /// Whether it found a flame to follow.
     fn try_new_place(
         &mut self,
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let Some((size, point)) = window_size(picture).zip(self.flicker.aim()) else {
-            return Ok(());
+            return Ok(false);
         };
         let window = Rect::around(point, size);
-        self.next_try = at + TRY_EVERY;
+        self.tried_at = Some(at);
         self.flicker.mark_looked_at(middle(window));
         self.flicker.mark_looked_at(Rect::around(point, size.map(|side| side / 4.0)));
         let flames = small_flames(detector, picture, window, self.min_confidence)?;
@@ -141,12 +162,12 @@ impl CloseLook {
             })
         };
         let mut unmasked = finds.filter(|seen| !self.policy.always_masks(seen));
-        if let Some(Detection { rect, confidence, .. }) = unmasked.find(is_wanted) {
-            let (window, history) = (Rect::around(rect.centre(), size), History::default());
-            self.followed =
-                Some(Followed { window, history, since: at, promising_at: at, confidence });
-        }
-        Ok(())
+        let Some(Detection { rect, confidence, .. }) = unmasked.find(is_wanted) else {
+            return Ok(false);
+        };
+        let (window, history) = (Rect::around(rect.centre(), size), History::default());
+        self.followed = Some(Followed { window, history, since: at, promising_at: at, confidence });
+        Ok(true)
     }
 }
 

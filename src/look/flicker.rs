@@ -10,6 +10,12 @@ const CELL_PIXELS: usize = 8;
 /// One frame's change counts no more than this, so that steady flicker outranks a passing car.
 const CAP: u8 = 48;
 const AVERAGE_S: f32 = 1.5;
+/// However long since the frame before, one frame moves the average no more than this.
+const LARGEST_SHARE: f32 = 0.3;
+/// Each time this much hotter than usual, a place's flicker counts once more. Between two keyframes
+/// everything on a road changes, but only a new flame is hot in both, where nothing was.
+const NEW_HEAT: f32 = 24.0;
+const USUAL_S: f32 = 20.0;
 const WORTH_A_LOOK: f32 = 10.0;
 /// A place waits at least this long for its next look.
 const REST: Duration = Duration::from_secs(3);
@@ -19,6 +25,9 @@ const LONGEST_CLAIM: Duration = Duration::from_secs(20);
 #[derive(Clone, Default)]
 struct Cell {
     flicker: f32,
+    /// Its hottest pixel in the frame before.
+    heat: u8,
+    usual_heat: Option<f32>,
     looked_at: Option<Duration>,
 }
 
@@ -46,20 +55,34 @@ impl FlickerMap {
             *self = Self { size, heat, cells, updated_at: at };
             return;
         }
-        let share = 1.0 - (-at.saturating_sub(self.updated_at).as_secs_f32() / AVERAGE_S).exp();
+        let step = at.saturating_sub(self.updated_at).as_secs_f32();
+        let [share, drift] =
+            [AVERAGE_S, USUAL_S].map(|s| (1.0 - (-step / s).exp()).min(LARGEST_SHARE));
         let (width, band) = (size[0], size[0] * CELL_PIXELS);
         let bands = heat.chunks(band).zip(self.heat.chunks(band));
         for ((now, before), cells) in bands.zip(self.cells.chunks_mut(width.div_ceil(CELL_PIXELS)))
         {
-            let mut peaks = vec![0; width];
+            let (mut changes, mut hottest) = (vec![0; width], vec![0; width]);
             for (now, before) in now.chunks(width).zip(before.chunks(width)) {
-                for ((peak, now), before) in peaks.iter_mut().zip(now).zip(before) {
-                    *peak = now.abs_diff(*before).max(*peak);
+                for (((change, hottest), now), before) in
+                    changes.iter_mut().zip(&mut hottest).zip(now).zip(before)
+                {
+                    (*change, *hottest) =
+                        (now.abs_diff(*before).max(*change), (*now).max(*hottest));
                 }
             }
-            for (cell, peaks) in cells.iter_mut().zip(peaks.chunks(CELL_PIXELS)) {
-                let peak = peaks.iter().copied().fold(0, u8::max).min(CAP);
-                cell.flicker += share * (f32::from(peak) - cell.flicker);
+            let peak = |columns: &[u8]| columns.iter().copied().fold(0, u8::max);
+            let peaks =
+                changes.chunks(CELL_PIXELS).map(peak).zip(hottest.chunks(CELL_PIXELS).map(peak));
+            for (cell, (change, heat)) in cells.iter_mut().zip(peaks) {
+                let before = std::mem::replace(&mut cell.heat, heat);
+                let held =
+                    f32::from(if cell.usual_heat.is_some() { heat.min(before) } else { heat });
+                let usual = cell.usual_heat.get_or_insert(held);
+                let flicker =
+                    held.min(change.min(CAP).into()) * (1.0 + (held - *usual).max(0.0) / NEW_HEAT);
+                *usual += drift * (held - *usual);
+                cell.flicker += share * (flicker - cell.flicker);
             }
         }
         (self.heat, self.updated_at) = (heat, at);
@@ -70,6 +93,11 @@ impl FlickerMap {
         let cell = [index % columns, index / columns];
         [0, 1]
             .map(|i| (((cell[i] as f32 + 0.5) * CELL_PIXELS as f32) / self.size[i] as f32).min(1.0))
+    }
+
+    /// Whether something has begun to burn or glow, and not only to change.
+    pub fn has_new_heat(&self) -> bool {
+        self.cells.iter().any(|cell| cell.flicker > f32::from(CAP))
     }
 
     /// The point most in need of a look.
@@ -97,6 +125,23 @@ impl FlickerMap {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn between_keyframes_a_new_flame_outranks_the_traffic() {
+        let mut map = FlickerMap::default();
+        for glance in 0..8u8 {
+            let mut image = RgbImage::new(100, 50);
+            for x in 0..40 {
+                image.put_pixel((2 * x + u32::from(glance)) % 80, 4, [255, 150, 0].into());
+            }
+            if glance >= 6 {
+                image.put_pixel(92, 44, [190 + glance % 2 * 50, 150, 0].into());
+            }
+            assert!(!map.has_new_heat());
+            map.update(Duration::from_secs(2) * glance.into(), &image);
+        }
+        assert!(map.has_new_heat() && map.aim() == Some([0.92, 0.88]));
+    }
 
     #[test]
     fn each_flickering_place_gets_its_turn_and_a_steady_lamp_none() {

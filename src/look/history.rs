@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use image::{GrayImage, RgbImage};
 
+use super::Gaze;
 use super::change::Patch;
 use crate::detection::{Class, Detection};
 
 /// Frames closer together than this replace one another, which bounds the memory at any rate.
 const SPACING: Duration = Duration::from_millis(150);
+/// This many frames are kept whatever their age, which on a dozing camera spans several flashes.
+const GLANCES: usize = 5;
 const NOISE_LEVELS: u8 = 6;
 /// The changing digits of a clock cover less than one pixel in this many.
 const CLOCK_SHARE: usize = 500;
@@ -29,22 +32,27 @@ fn ages(class: Class) -> RangeInclusive<Duration> {
 pub(super) struct History(VecDeque<(Duration, GrayImage)>);
 
 impl History {
+    /// A camera that wakes goes back in time, and what it has seen since is forgotten.
     pub fn push(&mut self, at: Duration, image: &RgbImage) {
         let frames = &mut self.0;
-        frames.retain(|(_, old)| old.dimensions() == image.dimensions());
+        frames.retain(|(then, old)| *then < at && old.dimensions() == image.dimensions());
         if let Some(count) = frames.len().checked_sub(2)
             && frames[count + 1].0 < frames[count].0 + SPACING
         {
             frames.pop_back();
         }
         // One that is too old stays, for a camera with few frames or just back from a gap.
-        while frames.get(1).is_some_and(|(then, _)| *then + *ages(Class::Smoke).end() < at) {
+        while frames.len() >= GLANCES && frames[1].0 + *ages(Class::Smoke).end() < at {
             frames.pop_front();
         }
         let grey =
             |[r, g, b]: &[u8; 3]| ((u16::from(*r) + 2 * u16::from(*g) + u16::from(*b)) / 4) as u8;
         let values = image.as_chunks().0.iter().map(grey).collect();
         frames.extend(GrayImage::from_raw(image.width(), image.height(), values).map(|g| (at, g)));
+    }
+
+    pub fn present(&self) -> Option<&GrayImage> {
+        self.0.back().map(|(_, image)| image)
     }
 
     /// The present frame repeats the one before, but for noise and a clock in the corner.
@@ -58,13 +66,13 @@ impl History {
 
     /// How far what is in the box differs from the earlier frame that is most like it. None until
     /// there is a frame old enough.
-    pub fn change(&self, seen: &Detection) -> Option<f32> {
+    pub fn change(&self, seen: &Detection, gaze: Gaze) -> Option<f32> {
         let ((now, present), ages) = (self.0.back()?, ages(seen.class));
         let patch = Patch::new(present, seen.rect);
         let old_enough = self.0.iter().rev().filter(|(then, _)| *then + *ages.start() <= *now);
-        let recent = old_enough
-            .enumerate()
-            .take_while(|(n, (then, _))| *n == 0 || *then + *ages.end() >= *now);
+        let recent = old_enough.enumerate().take_while(|(n, (then, _))| {
+            *n == 0 || gaze == Gaze::Glance || *then + *ages.end() >= *now
+        });
         recent.map(|(_, (_, earlier))| patch.change_from(earlier)).reduce(f32::min)
     }
 }
@@ -87,7 +95,7 @@ mod tests {
         let mut history = History::default();
         let changes = (0..6 * rate).map(|n| {
             history.push(Duration::from_secs(n.into()) / rate, &pattern(phase(n)));
-            history.change(&seen)
+            history.change(&seen, Gaze::Awake)
         });
         (changes.collect(), history.0.len())
     }

@@ -8,52 +8,76 @@ mod history;
 
 use std::time::Duration;
 
+use image::GrayImage;
+
 use self::close::CloseLook;
 use self::history::History;
 use crate::detect::{Detector, Error};
 use crate::detection::{Class, Sighting};
 use crate::picture::Picture;
 use crate::rules::Policy;
+use crate::view::View;
 
 /// A box of this share of the picture is large enough to be found without a close look.
 const PLAINLY_VISIBLE: f32 = 0.005;
 
+/// How often a camera's frames are being analysed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gaze {
+    Awake,
+    /// Dozing, where keyframes are so rare that every frame has to be decoded.
+    Slow,
+    /// Dozing, on keyframes alone.
+    Glance,
+}
+
+#[derive(Default)]
 pub struct Lookout {
     min_confidence: f32,
     history: History,
     close: Option<CloseLook>,
+    last_keyframe: Option<GrayImage>,
 }
 
 impl Lookout {
     /// It looks for no more than `policy` can use.
-    pub fn new(policy: &Policy) -> Self {
+    pub fn set_policy(&mut self, policy: &Policy) {
         let [fire, smoke] = Class::ALL.map(|c| policy.lowest(c, |rules| rules.min_confidence));
         let wants_small =
             policy.lowest(Class::Fire, |rules| rules.min_area_ratio) < PLAINLY_VISIBLE;
-        Self {
-            min_confidence: fire.min(smoke),
-            history: History::default(),
-            close: wants_small.then(|| CloseLook::new(policy)),
-        }
+        self.min_confidence = fire.min(smoke);
+        self.close = wants_small.then(|| CloseLook::new(policy));
     }
 
-    /// Frames must come in the order of `at`.
     pub fn look(
         &mut self,
         detector: &mut Detector,
         picture: &Picture,
         at: Duration,
+        gaze: Gaze,
     ) -> Result<Vec<Sighting>, Error> {
         let found = detector.detect(picture, self.min_confidence)?;
         self.history.push(at, detector.last_seen());
-        let frozen = self.history.is_frozen();
+        let history = &self.history;
+        let has_use = !found.is_empty() || self.close.as_ref().is_some_and(CloseLook::is_following);
+        let frozen = has_use && history.is_frozen();
         let measure =
-            |&seen| Sighting { seen, change: self.history.change(&seen), close: false, frozen };
+            |&seen| Sighting { seen, change: history.change(&seen, gaze), close: false, frozen };
         let mut sightings: Vec<_> = found.iter().map(measure).collect();
         if let Some(close) = &mut self.close {
             close.survey(at, detector.last_seen(), &found);
-            sightings.extend(close.look(detector, picture, at, frozen)?);
+            sightings.extend(close.look(detector, picture, at, gaze, frozen)?);
         }
         Ok(sightings)
+    }
+
+    /// How well the camera saw in the frame that was looked at last.
+    pub fn view(&mut self, is_keyframe: bool) -> Option<View> {
+        let present = self.history.present()?;
+        if !is_keyframe {
+            return View::of(present, None);
+        }
+        let view = View::of(present, self.last_keyframe.replace(present.clone()).as_ref())?;
+        Some(View { repeats: view.repeats.or(Some(false)), ..view })
     }
 }

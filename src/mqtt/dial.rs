@@ -17,7 +17,7 @@ use crate::config;
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// A packet over the client's limit ends the connection, and a retained one would do so for ever.
 /// MQTT 5 has the broker hold such packets back. Under 3.1.1, any that can exist must be read.
-const LARGEST_COMMAND: u32 = 4096;
+const LARGEST_COMMAND: u32 = 2 * crate::command::MAX_BYTES as u32;
 const LARGEST_PACKET: usize = 1 << 28;
 const QUEUE: usize = 16;
 

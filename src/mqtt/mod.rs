@@ -1,8 +1,10 @@
 //! Delivers events and state to the broker, through any outage, and takes commands from it.
 
-mod command;
+mod courier;
 mod dial;
+mod discovery;
 mod link;
+mod listener;
 mod outbox;
 mod publisher;
 
@@ -11,7 +13,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use uuid::Uuid;
 
-pub use self::command::{Action, Command};
+pub use self::courier::Courier;
 use self::link::Link;
 pub use self::publisher::Publisher;
 use crate::config;

@@ -2,63 +2,146 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use super::Message;
+use super::{Message, topic};
+use crate::event::Record;
 
 const MAX_EVENTS: usize = 10_000;
 
-struct Queued {
-    message: Message,
-    is_alarm: bool,
+/// Retained messages go in this order, after all events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    State,
+    Discovery,
+    Snapshot,
 }
 
 struct Retained {
-    message: Message,
+    kind: Kind,
+    payload: Vec<u8>,
     is_sent: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    events: VecDeque<Queued>,
+    /// With their topics.
+    events: VecDeque<(String, Record)>,
     retained: BTreeMap<String, Retained>,
     /// Topics that the broker has refused. They wait, in order, while the others go on.
     held: HashSet<String>,
+    /// Cameras with an event that was refused or given up, and others still waiting.
+    undelivered: HashSet<String>,
+    /// The ids of events that have left, for the journal.
+    pub settled: Vec<String>,
+}
+
+fn with_topic(record: Record) -> (String, Record) {
+    (topic(&record.node, &format!("{}/event", record.camera)), record)
+}
+
+/// A full outbox gives up the lowest first.
+fn worth(record: &Record) -> u8 {
+    match &*record.kind {
+        _ if record.is_drill => 0,
+        "alarm" => 4,
+        "cleared" => 3,
+        "escalated" => 2,
+        _ => 1,
+    }
 }
 
 impl Outbox {
-    pub fn push(&mut self, message: Message, is_alarm: bool) {
-        if message.retain {
-            self.retained.insert(message.topic.clone(), Retained { message, is_sent: false });
-            return;
+    pub fn push(&mut self, record: Record) {
+        self.events.push_back(with_topic(record));
+        self.make_room();
+    }
+
+    /// Takes in events from the journal, which are older than any here.
+    pub fn restore(&mut self, records: Vec<Record>) {
+        let known: HashSet<_> = self.events().map(|record| record.id.clone()).collect();
+        for record in records.into_iter().rev().filter(|record| !known.contains(&record.id)) {
+            self.events.push_front(with_topic(record));
         }
-        self.events.push_back(Queued { message, is_alarm });
-        if self.events.len() > MAX_EVENTS {
-            let oldest = self.events.iter().position(|event| !event.is_alarm).unwrap_or(0);
-            if let Some(Queued { message, .. }) = self.events.remove(oldest) {
-                let event = String::from_utf8_lossy(&message.payload);
-                tracing::error!("{MAX_EVENTS} events are waiting for the broker; gave up {event}");
-            }
+        self.make_room();
+    }
+
+    fn make_room(&mut self) {
+        while self.events.len() > MAX_EVENTS {
+            self.retained.retain(|_, message| message.kind != Kind::Snapshot);
+            let least = self.events().enumerate().min_by_key(|(_, record)| worth(record));
+            let Some((_, record)) = self.events.remove(least.map_or(0, |(index, _)| index)) else {
+                return;
+            };
+            tracing::error!(
+                "{MAX_EVENTS} events are waiting for the broker; gave up {}",
+                record.body
+            );
+            self.undelivered.insert(record.camera);
+            self.settled.push(record.id);
         }
+    }
+
+    /// An empty payload removes what the broker retains.
+    pub fn retain(&mut self, kind: Kind, topic: String, payload: Vec<u8>) {
+        if self.retained.get(&topic).is_none_or(|old| old.payload != payload) {
+            self.retained.insert(topic, Retained { kind, payload, is_sent: false });
+        }
+    }
+
+    /// Stops sending a topic, and leaves it to whoever owns it now.
+    pub fn abandon(&mut self, topic: &str) {
+        self.retained.remove(topic);
     }
 
     /// Events go before state, as they are what wakes someone.
     pub fn next(&self) -> Option<Message> {
-        let events = self.events.iter().map(|event| &event.message);
-        let state =
-            self.retained.values().filter(|state| !state.is_sent).map(|state| &state.message);
-        events.chain(state).find(|message| !self.held.contains(&message.topic)).cloned()
+        if let Some((topic, record)) =
+            self.events.iter().find(|(topic, _)| !self.held.contains(topic))
+        {
+            return Some(Message {
+                topic: topic.clone(),
+                payload: record.body.clone().into(),
+                retain: false,
+            });
+        }
+        let unsent =
+            self.retained.iter().filter(|(topic, m)| !m.is_sent && !self.held.contains(*topic));
+        let (topic, Retained { payload, .. }) = unsent.min_by_key(|(_, message)| message.kind)?;
+        Some(Message { topic: topic.clone(), payload: payload.clone(), retain: true })
+    }
+
+    fn event_in(&self, message: &Message) -> Option<usize> {
+        self.events()
+            .position(|record| !message.retain && record.body.as_bytes() == message.payload)
     }
 
     pub fn accepted(&mut self, message: &Message) {
-        if let Some(state) = self.retained.get_mut(&message.topic) {
+        if let Some(retained) = self.retained.get_mut(&message.topic) {
             // It may have changed again while this one was in flight.
-            state.is_sent = state.message == *message;
-        } else if let Some(index) = self.events.iter().position(|event| event.message == *message) {
-            self.events.remove(index);
+            retained.is_sent = retained.payload == message.payload;
+            if retained.is_sent && message.payload.is_empty() {
+                self.retained.remove(&message.topic);
+            }
+        } else if let Some((_, record)) = self.event_in(message).and_then(|i| self.events.remove(i))
+        {
+            self.settled.push(record.id);
         }
     }
 
-    pub fn hold(&mut self, topic: String) {
-        self.held.insert(topic);
+    /// Events and state are tried again. The rest waits until it changes, or all is sent again.
+    pub fn refused(&mut self, message: &Message) {
+        match self.retained.get_mut(&message.topic) {
+            Some(retained) if retained.kind != Kind::State => retained.is_sent = true,
+            _ => drop(self.held.insert(message.topic.clone())),
+        }
+        if let Some(index) = self.event_in(message) {
+            self.undelivered.insert(self.events[index].1.camera.clone());
+        }
+    }
+
+    /// For a message that ends the connection, which sending all again must not repeat.
+    pub fn rejected(&mut self, message: &Message) {
+        self.refused(message);
+        self.retained.retain(|topic, old| *topic != message.topic || old.kind == Kind::State);
     }
 
     pub fn release_held(&mut self) {
@@ -66,60 +149,80 @@ impl Outbox {
     }
 
     /// A broker that has restarted may have forgotten what was retained.
-    pub fn reconnected(&mut self) {
-        self.release_held();
-        self.retained.values_mut().for_each(|state| state.is_sent = false);
+    pub fn resend(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.retained.iter_mut().for_each(|(topic, message)| message.is_sent &= !wanted(topic));
     }
 
-    pub fn waiting_events(&self) -> usize {
-        self.events.len()
+    pub fn events(&self) -> impl ExactSizeIterator<Item = &Record> {
+        self.events.iter().map(|(_, record)| record)
+    }
+
+    /// For each camera with events waiting, whether the broker has failed to take one.
+    pub fn backlog(&mut self) -> BTreeMap<String, bool> {
+        let cameras: HashSet<_> = self.events.iter().map(|(_, record)| &record.camera).collect();
+        self.undelivered.retain(|camera| cameras.contains(camera));
+        cameras
+            .into_iter()
+            .map(|camera| (camera.clone(), self.undelivered.contains(camera)))
+            .collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::record;
 
-    fn message(topic: &str, number: usize) -> Message {
-        Message {
-            topic: topic.into(),
-            payload: number.to_string().into(),
-            retain: topic == "state",
-        }
+    fn drain(outbox: &mut Outbox) -> Vec<String> {
+        let sent = std::iter::from_fn(|| outbox.next().inspect(|next| outbox.accepted(next)));
+        sent.map(|message| String::from_utf8(message.payload).unwrap()).collect()
     }
 
-    fn drain(outbox: &mut Outbox) -> Vec<Message> {
-        std::iter::from_fn(|| outbox.next().inspect(|next| outbox.accepted(next))).collect()
+    fn ids(outbox: &mut Outbox) -> Vec<String> {
+        drain(outbox);
+        std::mem::take(&mut outbox.settled)
     }
 
     #[test]
     fn state_that_changes_in_flight_is_sent_again_and_so_is_all_state_on_reconnect() {
         let mut outbox = Outbox::default();
-        outbox.push(message("state", 1), false);
-        outbox.push(message("state", 2), false);
-        outbox.accepted(&message("state", 1));
-        assert_eq!(drain(&mut outbox), [message("state", 2)]);
-        outbox.reconnected();
-        assert_eq!(drain(&mut outbox), [message("state", 2)]);
+        outbox.retain(Kind::Snapshot, "a".into(), "picture".into());
+        outbox.retain(Kind::State, "b".into(), "1".into());
+        let in_flight = outbox.next().unwrap();
+        outbox.retain(Kind::State, "b".into(), "2".into());
+        outbox.accepted(&in_flight);
+        assert_eq!(drain(&mut outbox), ["2", "picture"]);
+        outbox.resend(|_| true);
+        assert_eq!(drain(&mut outbox), ["2", "picture"]);
     }
 
     #[test]
     fn a_refused_topic_keeps_its_events_and_holds_up_no_other() {
         let mut outbox = Outbox::default();
-        for event in [message("a", 1), message("b", 2), message("a", 3)] {
-            outbox.push(event, true);
+        for (id, camera) in [(1, "a"), (2, "b"), (3, "a")] {
+            outbox.push(record(id, camera, "alarm"));
         }
-        outbox.hold("a".into());
-        assert_eq!(drain(&mut outbox), [message("b", 2)]);
+        outbox.refused(&outbox.next().unwrap());
+        assert_eq!(Vec::from_iter(outbox.backlog().into_values()), [true, false]);
+        assert_eq!(ids(&mut outbox), ["2"]);
         outbox.release_held();
-        assert_eq!(drain(&mut outbox), [message("a", 1), message("a", 3)]);
+        assert_eq!(ids(&mut outbox), ["1", "3"]);
+        assert!(outbox.backlog().is_empty());
     }
 
     #[test]
-    fn a_full_outbox_gives_up_other_events_before_an_alarm() {
+    fn a_full_outbox_gives_up_snapshots_drills_and_faults_before_an_alarm() {
         let mut outbox = Outbox::default();
-        (0..=MAX_EVENTS).for_each(|number| outbox.push(message("a", number), number == 0));
-        assert_eq!(outbox.waiting_events(), MAX_EVENTS);
-        assert_eq!(drain(&mut outbox)[..2], [message("a", 0), message("a", 2)]);
+        outbox.retain(Kind::Snapshot, "a".into(), "picture".into());
+        let drill = Record { is_drill: true, ..record(3, "a", "alarm") };
+        outbox.restore(vec![
+            record(0, "a", "alarm"),
+            record(1, "a", "cleared"),
+            record(2, "a", "fault"),
+            drill,
+        ]);
+        (4..MAX_EVENTS + 3).for_each(|id| outbox.push(record(id, "a", "alarm")));
+        assert_eq!(outbox.settled, ["3", "2", "1"]);
+        assert_eq!(drain(&mut outbox).len(), MAX_EVENTS);
     }
 }

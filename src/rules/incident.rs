@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::settings::Severity;
-use super::track::Tracks;
+use super::track::{Track, Tracks};
 use super::verdict::Weighed;
 use crate::detection::Detection;
 
@@ -18,7 +20,7 @@ pub enum Stage {
     Cleared,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// The latest confidence, with the smoothed box.
     pub seen: Detection,
@@ -28,22 +30,31 @@ pub struct Report {
     pub zone: Option<Arc<str>>,
 }
 
-struct Incident {
-    onset: Duration,
-    latest: Report,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub latest: Report,
     latched: bool,
+    /// It has burnt through a snooze, and is owed a new alarm.
+    snoozed: bool,
 }
 
 /// One class's incidents on one camera, of which at most one is open.
 #[derive(Default)]
 pub(super) struct Incidents {
     pub tracks: Tracks,
-    open: Option<Incident>,
+    pub open: Option<Incident>,
+    /// That of the open incident.
+    onset: Duration,
 }
 
 impl Incidents {
-    pub fn is_open(&self) -> bool {
-        self.open.is_some()
+    /// Takes up an incident from before a restart, as if its place had just been seen.
+    pub fn resume(&mut self, at: Duration, incident: &Incident, last: &Weighed) {
+        self.onset = at.saturating_sub(incident.latest.duration);
+        self.open = Some(incident.clone());
+        let mut track = Track::new(self.onset, last);
+        track.burning = true;
+        self.tracks.0.push(track);
     }
 
     /// A latched incident stays open after this ends.
@@ -51,16 +62,18 @@ impl Incidents {
         self.tracks.0.iter().any(|track| track.burning)
     }
 
-    pub fn advance(
-        &mut self,
-        at: Duration,
-        step: Duration,
-        boxes: &[Weighed],
-    ) -> Vec<(Stage, Report)> {
-        self.tracks.advance(at, step, boxes);
+    /// What the tracks now call for. During a snooze, an incident can only end.
+    pub fn review(&mut self, at: Duration, is_snoozed: bool) -> Vec<(Stage, Report)> {
         let is_out = !self.is_burning();
         let over = self.open.take_if(|incident| is_out && !incident.latched);
         let mut stages = Vec::from_iter(over.map(|incident| (Stage::Cleared, incident.latest)));
+        if is_snoozed {
+            self.open.iter_mut().for_each(|incident| incident.snoozed = true);
+            return stages;
+        }
+        let is_seen = self.tracks.0.iter().any(Track::is_confirmed);
+        let repeated = self.open.take_if(|incident| incident.snoozed && is_seen);
+        stages.extend(repeated.map(|incident| (Stage::Cleared, incident.latest)));
         // Largest first, so that the alarm shows the main fire.
         self.tracks.0.sort_by(|a, b| b.place.area().total_cmp(&a.place.area()));
         stages.extend((0..self.tracks.0.len()).filter_map(|index| self.judge(at, index)));
@@ -75,7 +88,7 @@ impl Incidents {
 
     fn judge(&mut self, at: Duration, index: usize) -> Option<(Stage, Report)> {
         let track = &self.tracks.0[index];
-        if !track.seen_now || !(track.burning || track.has_persisted()) {
+        if !track.is_confirmed() {
             return None;
         }
         let surroundings = track.place.grown(SEPARATION);
@@ -84,7 +97,7 @@ impl Incidents {
 
         let Weighed { sighting, zone, rules, .. } = &track.latest;
         let open = self.open.as_ref();
-        let onset = open.map_or(track.onset, |incident| incident.onset);
+        let onset = open.map_or(track.onset, |_| self.onset);
         let duration = at.saturating_sub(onset);
         let area = track.place.area().min(sighting.seen.rect.area());
         let before = open.map(|incident| incident.latest.severity);
@@ -94,7 +107,8 @@ impl Incidents {
         let latched = rules.latch || open.is_some_and(|incident| incident.latched);
 
         self.tracks.0[index].burning = true;
-        self.open = Some(Incident { onset, latest: latest.clone(), latched });
+        self.open = Some(Incident { latest: latest.clone(), latched, snoozed: false });
+        self.onset = onset;
         match before {
             None => Some((Stage::Alarm, latest)),
             Some(before) => (new_place || severity > before).then_some((Stage::Escalated, latest)),

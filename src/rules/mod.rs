@@ -1,10 +1,12 @@
 //! Decides alarms and faults from timestamped observations. No I/O, clock or threads, so the
 //! daemon, `scan` and `eval` run the very same code.
 
+mod doze;
 mod health;
 mod incident;
 mod schedule;
 mod settings;
+mod sight;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -15,18 +17,21 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::civil::DateTime;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use self::doze::Doze;
+pub use self::doze::Pace;
 pub use self::health::Fault;
 use self::health::Health;
 use self::incident::Incidents;
-pub use self::incident::{Report, Stage};
+pub use self::incident::{Incident, Report, Stage};
 pub use self::schedule::Hours;
 pub use self::settings::{ClassRules, Rules, Sensitivity, Severity};
 pub use self::track::Track;
 pub use self::verdict::{Verdict, Weighed};
 pub use self::zone::{Policy, Zone};
 use crate::detection::{Class, PerClass, Sighting};
+use crate::view::View;
 
 /// The most time that one frame can stand for. What happened in a longer gap is unknown, so it
 /// counts toward neither an alarm, nor its severity, nor clearing it.
@@ -36,13 +41,23 @@ const LONGEST_STEP: Duration = Duration::from_secs(1);
 pub enum Observation {
     /// One analysed frame's boxes.
     Frame(Vec<Sighting>),
-    Trouble(Fault),
+    /// The boxes in a frame of a dozing camera. They may wake it, and never alarm by themselves.
+    Glance(Vec<Sighting>),
+    View(View),
+    /// Whether the cause of a fault is there.
+    Condition(Fault, bool),
+    /// The camera's frames have had to wait too long for their turn.
+    Late,
     /// Time passed.
     Tick,
     /// The time on the wall, for schedules.
     LocalTime(DateTime),
     /// Someone has dealt with the alarms.
     Reset,
+    /// Raise nothing for this long. Zero ends a snooze.
+    Snooze(Duration),
+    /// The camera's video comes from somewhere else from now on.
+    NewSource,
     /// A file ended, so no more frames are owed.
     Ended,
 }
@@ -90,7 +105,6 @@ impl fmt::Display for Decision {
     }
 }
 
-/// A camera's retained state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct State {
     pub fire: bool,
@@ -98,11 +112,29 @@ pub struct State {
     pub faults: Vec<Fault>,
 }
 
-/// All that is remembered about one camera.
+/// What outlives a restart. It is stored, so a change to it needs a migration of the journal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    pub incidents: Vec<Incident>,
+    pub faults: Vec<Fault>,
+}
+
+impl Memory {
+    /// What tells subscribers that all of it is over.
+    pub fn endings(&self) -> Vec<Decision> {
+        let cleared = |open: &Incident| Decision::Incident(Stage::Cleared, open.latest.clone());
+        let restored = self.faults.iter().copied().map(Decision::Restored);
+        self.incidents.iter().map(cleared).chain(restored).collect()
+    }
+}
+
+/// All that is known about one camera.
 pub struct Judge {
     policy: Policy,
     incidents: PerClass<Incidents>,
     health: Health,
+    doze: Doze,
+    snoozed_until: Duration,
     local_time: Option<DateTime>,
     /// For each class, which zones apply.
     active: PerClass<Vec<bool>>,
@@ -115,44 +147,96 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(policy: &Policy) -> Self {
-        Self {
+        Self::resume(policy, Duration::ZERO, &Memory::default())
+    }
+
+    /// Carries on from `memory`, with watching beginning `at` this time.
+    pub fn resume(policy: &Policy, at: Duration, memory: &Memory) -> Self {
+        let longest = memory.incidents.iter().map(|incident| incident.latest.duration).max();
+        let mut judge = Self {
             policy: policy.clone(),
             incidents: PerClass::from_fn(|_| Incidents::default()),
-            health: Health::default(),
+            health: Health::new(at, &memory.faults),
+            doze: Doze::default(),
+            snoozed_until: Duration::ZERO,
             local_time: None,
             active: PerClass::from_fn(|_| vec![false; policy.zones.len()]),
             boxes: PerClass::from_fn(|_| Vec::new()),
             last_frame_at: None,
-            watched: Duration::ZERO,
+            watched: longest.unwrap_or_default(),
+        };
+        for incident in &memory.incidents {
+            let seen = incident.latest.seen;
+            let sighting = Sighting { seen, change: None, close: false, frozen: false };
+            let last = judge.weighed(&sighting);
+            judge.incidents[seen.class].resume(judge.watched, incident, &last);
+            judge.doze.pace = Pace::Burning;
         }
+        judge
     }
 
-    /// `at` counts from when watching began.
+    pub fn memory(&self) -> Memory {
+        let open = Class::ALL.into_iter().filter_map(|class| self.incidents[class].open.clone());
+        Memory { incidents: open.collect(), faults: self.health.faults() }
+    }
+
+    /// Open incidents and evidence stay. A new mask applies at once, even to a fire.
+    pub fn set_policy(&mut self, policy: &Policy) {
+        let applies = |zone: &Zone| zone.applies(self.local_time);
+        self.active = PerClass::from_fn(|_| policy.zones.iter().map(applies).collect());
+        self.policy = policy.clone();
+    }
+
+    /// `at` is on a clock that never steps. Frames come in order, but may be behind the rest.
     pub fn observe(&mut self, at: Duration, observation: &Observation) -> Vec<Decision> {
         let mut stages = Vec::new();
         match observation {
-            Observation::Frame(sightings) => {
-                let last = self.last_frame_at.unwrap_or(at);
-                self.last_frame_at = Some(at.max(last));
-                let step = at.saturating_sub(last).min(LONGEST_STEP);
-                self.watched += step;
-                for class in Class::ALL {
-                    self.weigh(class, sightings);
-                    stages.extend(self.incidents[class].advance(
-                        self.watched,
-                        step,
-                        &self.boxes[class],
-                    ));
-                }
-            }
+            Observation::Frame(sightings) => stages = self.judge_frame(at, sightings),
+            Observation::Glance(sightings) => self.glance(at, sightings),
             Observation::LocalTime(time) => self.local_time = Some(*time),
+            Observation::Snooze(length) => self.snoozed_until = at + *length,
             Observation::Reset => {
                 stages.extend(Class::ALL.into_iter().filter_map(|c| self.incidents[c].reset()))
             }
             _ => {}
         }
         let incidents = stages.into_iter().map(|(stage, report)| Decision::Incident(stage, report));
-        self.health.observe(at, observation).into_iter().chain(incidents).collect()
+        let faults = self.health.observe(at, observation, &self.policy.ignored_faults);
+        faults.into_iter().chain(incidents).collect()
+    }
+
+    fn judge_frame(&mut self, at: Duration, sightings: &[Sighting]) -> Vec<(Stage, Report)> {
+        let last = self.last_frame_at.unwrap_or(at);
+        self.last_frame_at = Some(at.max(last));
+        let step = at.saturating_sub(last).min(LONGEST_STEP);
+        self.watched += step;
+        let mut stages = Vec::new();
+        for class in Class::ALL {
+            self.weigh(class, sightings);
+            let incidents = &mut self.incidents[class];
+            incidents.tracks.advance(self.watched, step, &self.boxes[class]);
+            stages.extend(incidents.review(self.watched, at < self.snoozed_until));
+        }
+        let is_building = self.tracks().any(Track::is_building);
+        let is_burning = self.tracks().any(|track| track.burning || track.has_persisted());
+        self.doze.frame(at, is_building, is_burning);
+        stages
+    }
+
+    fn glance(&mut self, at: Duration, sightings: &[Sighting]) {
+        for class in Class::ALL {
+            self.weigh(class, sightings);
+            // What little evidence is left would be paid for the whole gap at the next wake.
+            self.incidents[class].tracks.0.retain(|track| track.burning);
+        }
+        self.doze.glance(at, Class::ALL.iter().flat_map(|class| &self.boxes[*class]));
+        if self.tracks().next().is_some() {
+            self.doze.pace = Pace::Burning;
+        }
+    }
+
+    pub fn pace(&self) -> Pace {
+        self.doze.pace
     }
 
     fn weigh(&mut self, class: Class, sightings: &[Sighting]) {
@@ -161,18 +245,20 @@ impl Judge {
         for (active, zone) in self.active[class].iter_mut().zip(&self.policy.zones) {
             *active = zone.applies(self.local_time) && (*active || may_begin);
         }
-        let usual = self.policy.rules[class];
-        let weigh = |sighting: &Sighting| {
-            let zone = self.policy.zone_of(&sighting.seen, &self.active[class]);
-            let rules = zone.map_or(Some(usual), |zone| zone.rules[class]);
-            Weighed {
-                sighting: *sighting,
-                zone: zone.map(|zone| zone.name.clone()),
-                rules: rules.unwrap_or(usual),
-                verdict: Verdict::of(sighting, rules.as_ref()),
-            }
-        };
-        self.boxes[class] = sightings.iter().filter(|s| s.seen.class == class).map(weigh).collect();
+        let own = sightings.iter().filter(|sighting| sighting.seen.class == class);
+        self.boxes[class] = own.map(|sighting| self.weighed(sighting)).collect();
+    }
+
+    fn weighed(&self, sighting: &Sighting) -> Weighed {
+        let class = sighting.seen.class;
+        let zone = self.policy.zone_of(&sighting.seen, &self.active[class]);
+        let rules = zone.map_or(Some(self.policy.rules[class]), |zone| zone.rules[class]);
+        Weighed {
+            sighting: *sighting,
+            zone: zone.map(|zone| zone.name.clone()),
+            rules: rules.unwrap_or(self.policy.rules[class]),
+            verdict: Verdict::of(sighting, rules.as_ref()),
+        }
     }
 
     /// Each zone, and whether it applied to the latest frame.
@@ -192,9 +278,9 @@ impl Judge {
 
     pub fn state(&self) -> State {
         State {
-            fire: self.incidents[Class::Fire].is_open(),
-            smoke: self.incidents[Class::Smoke].is_open(),
-            faults: self.health.faults().to_vec(),
+            fire: self.incidents[Class::Fire].open.is_some(),
+            smoke: self.incidents[Class::Smoke].open.is_some(),
+            faults: self.health.faults(),
         }
     }
 }

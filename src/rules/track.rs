@@ -21,6 +21,14 @@ const SETTLE_S: f32 = 2.0;
 const AT_HOME: f32 = 0.6;
 /// Sums of steps fall short by rounding.
 const FULL: f64 = 1.0 - 1e-9;
+/// Less evidence than this does not keep a camera awake.
+const WORTH_WATCHING_S: f64 = 0.35;
+
+/// How well two boxes fit, if they are the same place at all.
+pub(super) fn same_place(a: Rect, b: Rect) -> Option<f32> {
+    let (a, b) = (a.grown(TREMBLE), b.grown(TREMBLE));
+    (a.overlap(b) >= SAME_PLACE).then(|| a.iou(b))
+}
 
 #[derive(Clone, Debug)]
 pub struct Track {
@@ -42,7 +50,7 @@ pub struct Track {
 }
 
 impl Track {
-    fn new(at: Duration, weighed: &Weighed) -> Self {
+    pub(super) fn new(at: Duration, weighed: &Weighed) -> Self {
         Self {
             place: weighed.sighting.seen.rect,
             home: weighed.sighting.seen.rect,
@@ -64,10 +72,19 @@ impl Track {
         (self.evidence >= FULL || self.latest.rules.persist.is_zero()) && self.latest.is_verified()
     }
 
-    /// How well a box fits this place, if it is here at all.
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.seen_now && (self.burning || self.has_persisted())
+    }
+
+    /// It is on its way to an alarm.
+    pub(super) fn is_building(&self) -> bool {
+        let seconds = self.evidence * self.latest.rules.persist.as_secs_f64();
+        let is_near = seconds >= WORTH_WATCHING_S || self.latest.rules.persist <= GRACE;
+        is_near && !self.burning && !self.has_persisted()
+    }
+
     fn fit(&self, weighed: &Weighed) -> Option<f32> {
-        let (place, rect) = (self.place.grown(TREMBLE), weighed.sighting.seen.rect.grown(TREMBLE));
-        (place.overlap(rect) >= SAME_PLACE).then(|| place.iou(rect))
+        same_place(self.place, weighed.sighting.seen.rect)
     }
 
     /// The index of the box that best continues this track: a confident one, if any is here.

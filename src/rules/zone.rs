@@ -1,9 +1,11 @@
 //! Parts of a camera's picture that have rules of their own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::civil::DateTime;
 
+use super::health::Fault;
 use super::schedule::Hours;
 use super::settings::{ClassRules, Rules};
 use crate::detection::{Class, Detection, PerClass};
@@ -35,6 +37,8 @@ impl Zone {
 pub struct Policy {
     pub rules: Rules,
     pub zones: Vec<Zone>,
+    pub always_awake: bool,
+    pub ignored_faults: Vec<Fault>,
 }
 
 impl Policy {
@@ -53,16 +57,22 @@ impl Policy {
 
     /// Whether a box is masked whatever the time.
     pub fn always_masks(&self, seen: &Detection) -> bool {
-        let masks = |active: Vec<bool>| {
-            self.zone_of(seen, &active).is_some_and(|zone| zone.rules[seen.class].is_none())
-        };
-        let unmasks = |zone: &Zone| zone.rules[seen.class].is_some();
-        masks(self.zones.iter().map(|zone| zone.schedule.is_empty() || unmasks(zone)).collect())
+        let applies = |zone: &Zone| zone.schedule.is_empty() || zone.rules[seen.class].is_some();
+        let zone = self.zone_of(seen, &Vec::from_iter(self.zones.iter().map(applies)));
+        zone.is_some_and(|zone| zone.rules[seen.class].is_none())
+    }
+
+    /// Each `persist` that applies somewhere in the picture.
+    pub fn persists(&self) -> impl Iterator<Item = Duration> {
+        Class::ALL.into_iter().flat_map(|class| self.everywhere(class)).map(|rules| rules.persist)
+    }
+
+    fn everywhere(&self, class: Class) -> impl Iterator<Item = ClassRules> {
+        self.zones.iter().filter_map(move |zone| zone.rules[class]).chain([self.rules[class]])
     }
 
     /// The lowest that `setting` is for `class`, anywhere in the picture.
     pub fn lowest(&self, class: Class, setting: impl Fn(ClassRules) -> f32) -> f32 {
-        let in_zones = self.zones.iter().filter_map(|zone| zone.rules[class]);
-        in_zones.map(&setting).fold(setting(self.rules[class]), f32::min)
+        self.everywhere(class).map(setting).fold(f32::INFINITY, f32::min)
     }
 }

@@ -87,7 +87,7 @@ pub struct Score<'a> {
     pub false_alarms: Vec<FalseAlarm<'a>>,
 }
 
-fn ratio(part: usize, whole: usize) -> Option<f64> {
+pub fn ratio(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| (part as f64 / whole as f64 * 1e4).round() / 1e4)
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use gst::ResourceError;
 use gst::prelude::*;
 
+use super::decoder::MAX_PIXELS;
 use super::input::SOURCE;
 use crate::config::Input;
 
@@ -46,6 +47,8 @@ pub enum Error {
     NoKeyframe,
     #[error("the decoder gives no picture; choose H.264, H.265 or MJPEG")]
     NoPicture,
+    #[error("the picture is over the limit of {} megapixels; use a smaller stream", MAX_PIXELS / 1_000_000)]
+    TooLarge,
     #[error("cannot read a decoded frame: {0}")]
     Frame(String),
 }

@@ -9,14 +9,16 @@ use image::metadata::Orientation;
 use yuv::{YuvRange, YuvStandardMatrix};
 
 use super::Error;
-use crate::picture::{Chroma, Colour, Picture, Plane};
+use crate::picture::{Colour, Picture, Plane};
 
 const READ_DIRECTLY: [VideoFormat; 4] =
     [VideoFormat::I420, VideoFormat::Y42b, VideoFormat::Y444, VideoFormat::Nv12];
 
+#[derive(Clone)]
 pub struct Frame {
-    /// In a file, the time since its first frame. From a camera, the time since connecting.
+    /// On the clock of its packet.
     pub at: Duration,
+    pub is_keyframe: bool,
     pub(super) sample: gst::Sample,
     pub(super) orientation: Orientation,
 }
@@ -39,18 +41,15 @@ impl Frame {
         }
         let plane = |index: u32| {
             Ok::<_, BoolError>(Plane {
-                bytes: frame.plane_data(index)?,
+                bytes: frame.comp_data(index)?,
                 width: frame.comp_width(index),
                 height: frame.comp_height(index),
                 stride: frame.comp_stride(index).unsigned_abs(),
+                step: frame.comp_pstride(index).unsigned_abs(),
             })
         };
         let colorimetry = frame.info().colorimetry();
         let colour = Colour::Yuv {
-            chroma: match frame.format() {
-                VideoFormat::Nv12 => Chroma::Interleaved(plane(1)?),
-                _ => Chroma::Planar { u: plane(1)?, v: plane(2)? },
-            },
             range: match colorimetry.range() {
                 VideoColorRange::Range0_255 => YuvRange::Full,
                 _ => YuvRange::Limited,
@@ -63,7 +62,7 @@ impl Frame {
         };
         let pixel_aspect = f64::from(info.par().numer().max(1)) / f64::from(info.par().denom());
         Ok(viewer(&Picture {
-            main: plane(0)?,
+            planes: [plane(0)?, plane(1)?, plane(2)?],
             colour,
             pixel_aspect,
             orientation: self.orientation,

@@ -1,9 +1,11 @@
-//! Frames from cameras and files, through GStreamer.
+//! Packets from cameras and files, and frames from packets, through GStreamer.
 
 mod decoder;
+mod demux;
 mod error;
 mod frame;
 mod input;
+mod packet;
 mod pipeline;
 mod retry;
 mod stream;
@@ -11,14 +13,16 @@ mod timing;
 
 use std::time::Duration;
 
+use gst::prelude::*;
 use image::metadata::Orientation;
 
+pub use self::decoder::Decoder;
 pub use self::error::Error;
 pub use self::frame::Frame;
+pub use self::packet::Packet;
 pub use self::retry::Retry;
 pub use self::stream::Poll;
 use self::stream::Stream;
-pub use self::timing::INTERVAL as SAMPLE_INTERVAL;
 use crate::config::Input;
 
 /// Starts GStreamer. Call it once, before any [`Source`] is polled.
@@ -28,52 +32,37 @@ pub fn init() -> Result<(), Error> {
     Ok(())
 }
 
+fn set_if_present(element: &gst::Element, property: &str, value: &str) {
+    if element.has_property(property) {
+        element.set_property_from_str(property, value);
+    }
+}
+
 /// One camera or file. After an end or an error, the next poll starts it afresh.
 pub struct Source {
     input: Input,
     rotate: Option<Orientation>,
-    try_hardware: bool,
     stream: Option<Stream>,
 }
 
 impl Source {
     pub fn new(input: Input, rotate: Option<Orientation>) -> Self {
-        Self { input, rotate, try_hardware: true, stream: None }
+        Self { input, rotate, stream: None }
     }
 
-    /// Waits a moment for the next frame that is due for analysis.
+    /// Waits a moment for the next packet.
     pub fn poll(&mut self) -> Result<Poll, Error> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
-            None => Stream::open(&self.input, self.rotate, self.try_hardware)?,
+            None => Stream::open(&self.input, self.rotate)?,
         };
-        match stream.poll() {
-            Ok(Poll::End) => Ok(Poll::End),
-            Ok(poll) => {
-                self.stream = Some(stream);
-                Ok(poll)
-            }
-            Err(error) => {
-                if let Some(decoder) = stream.hardware_to_blame(&error) {
-                    tracing::warn!("{decoder} does not work on this video; decoding in software");
-                    self.try_hardware = false;
-                    // A file that has begun would start over, and be judged twice.
-                    if !stream.has_begun() {
-                        return Ok(Poll::Waiting);
-                    }
-                }
-                Err(error.suited_to(&self.input))
-            }
-        }
+        let poll = stream.poll().map_err(|error| error.suited_to(&self.input))?;
+        self.stream = (!matches!(poll, Poll::End)).then_some(stream);
+        Ok(poll)
     }
 
     /// The length of a file, once it is known.
     pub fn duration(&self) -> Option<Duration> {
         self.stream.as_ref()?.duration()
-    }
-
-    /// The GStreamer element that decodes the video, once one is chosen.
-    pub fn decoder(&self) -> Option<String> {
-        self.stream.as_ref()?.decoder()
     }
 }

@@ -8,24 +8,18 @@ use gst::{ElementFactory, PadProbeReturn, PadProbeType};
 use image::metadata::Orientation;
 use parking_lot::Mutex;
 
-use super::{Error, decoder, frame, input};
+use super::{Error, demux, frame, input};
 use crate::config::Input;
 
 const STOP_DEADLINE: Duration = Duration::from_secs(3);
 /// Drops a buffer in a probe. `Drop` itself makes GStreamer 1.22 log a critical warning each time.
-pub(super) const DISCARD: PadProbeReturn = PadProbeReturn::Handled;
+const DISCARD: PadProbeReturn = PadProbeReturn::Handled;
 
 /// What GStreamer's threads have noticed.
 #[derive(Default)]
 pub(super) struct Notes {
     /// Video data has arrived since this was last cleared.
     pub receiving: bool,
-    /// The decoder has been fed since this was last cleared.
-    pub decoding: bool,
-    /// Its name, and whether it is hardware.
-    pub decoder: Option<(String, bool)>,
-    /// Frames are dropped to the analysis rate before the decoder, which MJPEG allows.
-    pub sampled_early: bool,
     pub undecodable: Option<String>,
     /// All tracks are known, and none is video that we can decode.
     pub lacks_video: bool,
@@ -47,20 +41,20 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn build(input: &Input, try_hardware: bool) -> Result<Self, Error> {
+    pub fn build(input: &Input) -> Result<Self, Error> {
         let live = input.remote().is_some();
         let notes = Arc::default();
         let source = input::build(input, &notes)?;
-        let decoder = decoder::build(live, try_hardware, &notes)?;
-        let sink = sink(live, &notes)?;
+        let demuxer = demux::build(&notes)?;
+        let sink = sink(&notes)?;
         let inner = gst::Pipeline::new();
-        inner.add_many([&source, &decoder, sink.upcast_ref()])?;
+        inner.add_many([&source, &demuxer, sink.upcast_ref()])?;
         match input {
             Input::Rtsp(..) => {
                 // A camera that changes its SSRC gets a second pad, which needs somewhere to go.
                 let funnel = ElementFactory::make("funnel").build()?;
                 inner.add(&funnel)?;
-                funnel.link(&decoder)?;
+                funnel.link(&demuxer)?;
                 link_each_pad(&source, move || funnel.request_pad_simple("sink_%u"));
             }
             Input::Http(_) => {
@@ -74,19 +68,19 @@ impl Pipeline {
                     .build()?;
                 inner.add_many([&parts, &jpeg])?;
                 source.link(&parts)?;
-                jpeg.link(&decoder)?;
+                jpeg.link(&demuxer)?;
                 link_each_pad(&parts, move || jpeg.static_pad("sink"));
             }
-            Input::File { .. } => source.link(&decoder)?,
+            Input::File { .. } => source.link(&demuxer)?,
         }
-        if let Some(pad) = decoder.static_pad("sink").filter(|_| live) {
+        if let Some(pad) = demuxer.static_pad("sink").filter(|_| live) {
             let noted = notes.clone();
             pad.add_probe(PadProbeType::BUFFER | PadProbeType::BUFFER_LIST, move |_, _| {
                 noted.lock().receiving = true;
                 PadProbeReturn::Ok
             });
         }
-        route_tracks(&decoder, &sink, &notes);
+        route_tracks(&demuxer, &sink, &notes);
         Ok(Self { inner, sink, notes })
     }
 }
@@ -114,29 +108,23 @@ fn link_each_pad(
     });
 }
 
-fn sink(live: bool, notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error> {
+fn sink(notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error> {
     let sink = gst_app::AppSink::builder()
-        .caps(&gst::Caps::new_empty_simple("video/x-raw"))
         .sync(false)
         .async_(false)
         .enable_last_sample(false)
-        .max_buffers(2)
-        .drop(live)
+        // A recording that was cut between keyframes needs frames from before its start.
+        .drop_out_of_segment(false)
+        // It must not leak: a missing frame would smear the rest.
+        .max_buffers(16)
         .build();
     let pad = sink.static_pad("sink").ok_or(Error::Setup("appsink has no pad".into()))?;
     let notes = notes.clone();
-    let watched = PadProbeType::EVENT_DOWNSTREAM | PadProbeType::QUERY_DOWNSTREAM;
-    pad.add_probe(watched, move |_, probe| {
+    pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
         if let Some(gst::EventView::Tag(tags)) = probe.event().map(|event| event.view())
             && let Some(tag) = tags.tag().get::<gst::tags::ImageOrientation>()
         {
             notes.lock().orientation = frame::orientation(tag.get());
-        }
-        // Saying that we read any stride spares the decoder a copy of every frame.
-        if let Some(gst::QueryViewMut::Allocation(query)) = probe.query_mut().map(|q| q.view_mut())
-        {
-            query.add_allocation_meta::<gst_video::VideoMeta>(None);
-            return PadProbeReturn::Handled;
         }
         PadProbeReturn::Ok
     });
@@ -144,13 +132,16 @@ fn sink(live: bool, notes: &Arc<Mutex<Notes>>) -> Result<gst_app::AppSink, Error
 }
 
 /// Links the first video track to the sink, and discards the rest.
-fn route_tracks(decoder: &gst::Element, sink: &gst_app::AppSink, notes: &Arc<Mutex<Notes>>) {
+fn route_tracks(demuxer: &gst::Element, sink: &gst_app::AppSink, notes: &Arc<Mutex<Notes>>) {
     let Some(target) = sink.static_pad("sink") else { return };
     let (linked, noted) = (target.clone(), notes.clone());
-    decoder.connect_no_more_pads(move |_| noted.lock().lacks_video = !linked.is_linked());
+    demuxer.connect_no_more_pads(move |_| noted.lock().lacks_video = !linked.is_linked());
     let notes = notes.clone();
-    decoder.connect_pad_added(move |_, pad| {
-        let (wanted, notes) = (pad.link(&target).is_ok(), notes.clone());
+    demuxer.connect_pad_added(move |_, pad| {
+        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        let kind = caps.structure(0).and_then(|format| format.name().split('/').next());
+        let wanted = matches!(kind, Some("video" | "image")) && pad.link(&target).is_ok();
+        let notes = notes.clone();
         pad.add_probe(PadProbeType::BUFFER, move |pad, probe| {
             if let Some(end) = probe.buffer().and_then(|buffer| end_time(pad, buffer)) {
                 let mut notes = notes.lock();

@@ -2,18 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use gst::BufferFlags;
 use gst::prelude::*;
 use image::metadata::Orientation;
 
 use super::pipeline::Pipeline;
-use super::timing::{Sampler, Timeline};
-use super::{Error, Frame};
+use super::timing::Timeline;
+use super::{Error, Packet};
 use crate::config::Input;
 
 const POLL: Duration = Duration::from_millis(250);
 /// GStreamer reports nothing when a camera stops sending but keeps its socket open.
 const SILENCE: Duration = Duration::from_secs(8);
-const UNDECODED: Duration = Duration::from_secs(10);
+const KEYFRAME_OVERDUE: Duration = Duration::from_secs(10);
 /// Smart codecs put minutes between keyframes. Reconnecting sooner might never see one.
 const KEYFRAME_WAIT: Duration = Duration::from_secs(600);
 const FILE_STALL: Duration = Duration::from_secs(60);
@@ -21,17 +22,24 @@ const FILE_STALL: Duration = Duration::from_secs(60);
 const LENGTH_SLACK: Duration = Duration::from_millis(1500);
 
 pub enum Poll {
-    Frame(Frame),
+    Packet(Packet),
     Waiting,
     End,
 }
 
-/// Time spent waiting since the last decoded frame.
+/// After joining a camera, or after a loss, nothing decodes properly until the next keyframe.
 #[derive(Default)]
-struct Waited {
-    in_all: Duration,
-    for_data: Duration,
-    on_decoder: Duration,
+struct Gate {
+    is_open: bool,
+}
+
+impl Gate {
+    /// For a frame that may pass, whether it is the first after a gap.
+    fn admit(&mut self, is_keyframe: bool, follows_loss: bool) -> Option<bool> {
+        let is_unbroken = self.is_open && !follows_loss;
+        self.is_open = is_keyframe || is_unbroken;
+        self.is_open.then_some(!is_unbroken)
+    }
 }
 
 pub(super) struct Stream {
@@ -40,19 +48,17 @@ pub(super) struct Stream {
     rotate: Option<Orientation>,
     opened: Instant,
     timeline: Timeline,
-    sampler: Sampler,
-    waited: Waited,
+    gate: Gate,
+    last_data: Instant,
+    last_packet: Instant,
+    has_warned: bool,
     has_begun: bool,
     failure: Option<gst::Message>,
 }
 
 impl Stream {
-    pub fn open(
-        input: &Input,
-        rotate: Option<Orientation>,
-        try_hardware: bool,
-    ) -> Result<Self, Error> {
-        let pipeline = Pipeline::build(input, try_hardware)?;
+    pub fn open(input: &Input, rotate: Option<Orientation>) -> Result<Self, Error> {
+        let pipeline = Pipeline::build(input)?;
         let started = pipeline.inner.set_state(gst::State::Playing);
         let mut stream = Self {
             pipeline,
@@ -60,8 +66,10 @@ impl Stream {
             rotate,
             opened: Instant::now(),
             timeline: Timeline::default(),
-            sampler: Sampler::default(),
-            waited: Waited::default(),
+            gate: Gate::default(),
+            last_data: Instant::now(),
+            last_packet: Instant::now(),
+            has_warned: false,
             has_begun: false,
             failure: None,
         };
@@ -76,7 +84,10 @@ impl Stream {
         self.collect_error();
         let sink = &self.pipeline.sink;
         if let Some(sample) = sink.try_pull_sample(gst::ClockTime::try_from(POLL).ok()) {
-            return Ok(self.accept(sample).map_or(Poll::Waiting, Poll::Frame));
+            return match self.accept(&sample) {
+                Some(packet) => Ok(Poll::Packet(packet)),
+                None => self.wait().map(|()| Poll::Waiting),
+            };
         }
         let ended = sink.is_eos();
         self.check_bus()?;
@@ -91,19 +102,26 @@ impl Stream {
         self.input.remote().is_some()
     }
 
-    fn accept(&mut self, sample: gst::Sample) -> Option<Frame> {
-        (self.waited, self.has_begun) = (Waited::default(), true);
-        let buffer = sample.buffer()?;
+    fn accept(&mut self, sample: &gst::Sample) -> Option<Packet> {
+        self.last_data = Instant::now();
+        let (buffer, caps) = sample.buffer_owned().zip(sample.caps_owned())?;
+        let (flags, live) = (buffer.flags(), self.is_live());
+        // A file is given to the decoder whole, in case its keyframes are not marked.
+        let is_keyframe = !flags.contains(BufferFlags::DELTA_UNIT) || !(live || self.has_begun);
+        let follows_gap =
+            self.gate.admit(is_keyframe, live && flags.contains(BufferFlags::DISCONT))?;
+        (self.last_packet, self.has_begun) = (self.last_data, true);
+        let start = sample.segment().and_then(|s| s.downcast_ref::<gst::ClockTime>()?.start());
         // A camera's timestamps can jump or repeat, so only a file's are believed.
-        let at = if self.is_live() {
-            self.opened.elapsed()
-        } else {
-            self.timeline.advance(buffer.pts().map(Into::into), buffer.duration().map(Into::into))
+        let shown = match buffer.pts() {
+            _ if live => self.opened.elapsed(),
+            Some(stamp) if Some(stamp) < start => self.timeline.reached(),
+            _ => self.timeline.place(&buffer),
         };
-        let mut notes = self.pipeline.notes.lock();
-        notes.decoding = false;
-        let orientation = self.rotate.or(notes.orientation).unwrap_or(Orientation::NoTransforms);
-        (notes.sampled_early || self.sampler.takes(at)).then_some(Frame { at, sample, orientation })
+        let at = shown.max(self.timeline.reached());
+        let tagged = self.pipeline.notes.lock().orientation;
+        let orientation = self.rotate.or(tagged).unwrap_or(Orientation::NoTransforms);
+        Some(Packet { at, early: at - shown, is_keyframe, follows_gap, buffer, caps, orientation })
     }
 
     /// Empties the bus, where messages would pile up, and keeps the first error.
@@ -142,51 +160,48 @@ impl Stream {
     }
 
     fn wait(&mut self) -> Result<(), Error> {
-        let live = self.is_live();
-        let (waited, mut notes) = (&mut self.waited, self.pipeline.notes.lock());
-        let receiving = std::mem::take(&mut notes.receiving);
-        waited.in_all += POLL;
-        waited.for_data = if receiving { Duration::ZERO } else { waited.for_data + POLL };
-        waited.on_decoder += if notes.decoding { POLL } else { Duration::ZERO };
-        if !live {
+        let (waited, mut notes) = (self.last_packet.elapsed(), self.pipeline.notes.lock());
+        if !self.is_live() {
             // decodebin swallows an error that a demuxer posts while it is still being plugged in.
             let gave_up = notes
                 .demuxer
                 .as_ref()
                 .is_some_and(|pad| pad.task_state() == gst::TaskState::Paused);
-            if gave_up && notes.decoder.is_none() && waited.in_all >= 4 * POLL {
+            if gave_up && !self.has_begun && waited >= 4 * POLL {
                 return Err(Error::Damaged("no track can be read".into()));
             }
-            return if waited.in_all < FILE_STALL { Ok(()) } else { Err(Error::NoPicture) };
+            return if waited < FILE_STALL { Ok(()) } else { Err(Error::NoPicture) };
         }
-        if waited.for_data >= SILENCE {
+        if std::mem::take(&mut notes.receiving) {
+            self.last_data = Instant::now();
+        }
+        if self.last_data.elapsed() >= SILENCE {
             return Err(Error::Silent(SILENCE));
         }
-        if waited.on_decoder >= UNDECODED {
-            return Err(Error::NoPicture);
-        }
-        if waited.in_all == UNDECODED && !notes.decoding {
+        if waited >= KEYFRAME_OVERDUE && !std::mem::replace(&mut self.has_warned, true) {
             tracing::warn!("{}", Error::NoKeyframe);
         }
-        if waited.in_all < KEYFRAME_WAIT { Ok(()) } else { Err(Error::NoKeyframe) }
-    }
-
-    /// The hardware decoder's name, if `error` may be its doing.
-    pub fn hardware_to_blame(&self, error: &Error) -> Option<String> {
-        let in_decoding = matches!(error, Error::Damaged(_) | Error::NoPicture | Error::NoVideo);
-        let (name, is_hardware) = self.pipeline.notes.lock().decoder.clone()?;
-        (is_hardware && in_decoding).then_some(name)
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
+        if waited < KEYFRAME_WAIT { Ok(()) } else { Err(Error::NoKeyframe) }
     }
 
     pub fn duration(&self) -> Option<Duration> {
         self.pipeline.inner.query_duration::<gst::ClockTime>().map(Into::into)
     }
+}
 
-    pub fn decoder(&self) -> Option<String> {
-        self.pipeline.notes.lock().decoder.clone().map(|(name, _)| name)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_passes_between_a_break_and_the_next_keyframe() {
+        let mut gate = Gate::default();
+        let (key, delta, broken) = ((true, false), (false, false), (false, true));
+        let frames = [delta, key, delta, broken, delta, key, delta, key];
+        let (gap, whole) = (Some(true), Some(false));
+        assert_eq!(
+            frames.map(|(is_keyframe, follows_loss)| gate.admit(is_keyframe, follows_loss)),
+            [None, gap, whole, None, None, gap, whole, whole]
+        );
     }
 }

@@ -1,78 +1,74 @@
-//! Which frames are analysed, and what time each one has.
+//! What time each frame of a recording has.
 
 use std::time::Duration;
 
-/// Five analysed frames a second.
-pub const INTERVAL: Duration = Duration::from_millis(200);
 /// For frames that come with neither a usable timestamp nor a duration.
 const USUAL_FRAME: Duration = Duration::from_millis(40);
+/// Frames are stored up to this far out of the order in which they are shown.
+const REORDERING: Duration = Duration::from_secs(2);
+/// In a slow video that is more, as it is a number of frames.
+const REORDERED_FRAMES: u32 = 16;
 
-/// Drops frames down to the analysis rate. It never repeats one, which would count as persistence.
-#[derive(Default)]
-pub(super) struct Sampler {
-    due: Duration,
-}
-
-impl Sampler {
-    pub fn takes(&mut self, at: Duration) -> bool {
-        // Some slack, so that jitter takes no frame from a camera that sends just five a second.
-        let takes = at + INTERVAL / 8 >= self.due;
-        if takes {
-            self.due = self.due.max(at.saturating_sub(INTERVAL)) + INTERVAL;
-        }
-        takes
-    }
-}
-
-/// A file's clock: zero at the first frame, and always advancing whatever the timestamps do.
+/// Zero at the first frame, and advancing whatever the timestamps do.
 #[derive(Default)]
 pub(super) struct Timeline {
-    last: Option<(Option<Duration>, Duration)>,
+    /// The timestamp and the time of the latest frame so far.
+    furthest: Option<(Option<Duration>, Duration)>,
 }
 
 impl Timeline {
-    pub fn advance(&mut self, stamp: Option<Duration>, length: Option<Duration>) -> Duration {
-        let at = self.last.map_or(Duration::ZERO, |(last_stamp, last_at)| {
-            let elapsed = stamp.zip(last_stamp).map(|(stamp, last)| stamp.saturating_sub(last));
-            let step = [elapsed, length].into_iter().flatten().find(|step| !step.is_zero());
-            last_at + step.unwrap_or(USUAL_FRAME)
-        });
-        self.last = Some((stamp, at));
+    pub fn reached(&self) -> Duration {
+        self.furthest.map_or(Duration::ZERO, |(_, at)| at)
+    }
+
+    /// When a frame is shown. Frames come in the order of decoding.
+    pub fn place(&mut self, buffer: &gst::BufferRef) -> Duration {
+        let stamp = buffer.pts().map(Duration::from);
+        let may_be_early = match buffer.flags().contains(gst::BufferFlags::DELTA_UNIT) {
+            true => REORDERING.max(length(buffer) * REORDERED_FRAMES),
+            false => Duration::ZERO,
+        };
+        let at = match self.furthest.map(|(last, at)| (stamp.zip(last), at)) {
+            None => Duration::ZERO,
+            Some((Some((stamp, last)), at)) if stamp > last => at + (stamp - last),
+            Some((Some((stamp, last)), at)) if stamp < last && last - stamp < may_be_early => {
+                return at.saturating_sub(last - stamp);
+            }
+            Some((_, at)) => at + length(buffer),
+        };
+        self.furthest = Some((stamp, at));
         at
     }
 }
 
+pub(super) fn length(buffer: &gst::BufferRef) -> Duration {
+    buffer.duration().filter(|length| !length.is_zero()).map_or(USUAL_FRAME, Into::into)
+}
+
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::testing::seeded;
 
-    #[test]
-    fn timestamps_that_repeat_vanish_or_go_back_advance_by_a_frame() {
+    fn times<const N: usize>(stamps: [Option<u64>; N]) -> [u128; N] {
+        gst::init().unwrap();
         let mut timeline = Timeline::default();
-        let times = [Some(9000), Some(9100), Some(9100), None, Some(0), Some(500)].map(|stamp| {
-            let length = Some(Duration::from_millis(50));
-            timeline.advance(stamp.map(Duration::from_millis), length).as_millis()
-        });
-        assert_eq!(times, [0, 100, 150, 200, 250, 750]);
+        stamps.map(|stamp| {
+            let mut buffer = gst::Buffer::new();
+            buffer.make_mut().set_flags(gst::BufferFlags::DELTA_UNIT);
+            buffer.make_mut().set_pts(stamp.map(gst::ClockTime::from_mseconds));
+            buffer.make_mut().set_duration(gst::ClockTime::from_mseconds(50));
+            timeline.place(&buffer).as_millis()
+        })
     }
 
-    proptest! {
-        #![proptest_config(seeded())]
+    #[test]
+    fn timestamps_that_repeat_vanish_or_jump_back_advance_by_a_frame() {
+        let stamps = [Some(9000), Some(9100), Some(9100), None, Some(7000), Some(0), Some(500)];
+        assert_eq!(times(stamps), [0, 100, 150, 200, 250, 300, 800]);
+    }
 
-        #[test]
-        fn a_minute_gives_five_frames_a_second_or_all_there_are(
-            rate in 1..=60u32,
-            jitter in prop::collection::vec(0..15u64, 7),
-        ) {
-            let mut sampler = Sampler::default();
-            let at = |n: u32| {
-                Duration::from_secs(n.into()) / rate + Duration::from_millis(jitter[n as usize % 7])
-            };
-            let taken = (0..60 * rate).filter(|&n| sampler.takes(at(n))).count();
-            prop_assert!(taken.abs_diff(60 * rate.min(5) as usize) <= 1, "{taken}");
-        }
+    #[test]
+    fn frames_stored_out_of_order_keep_their_times() {
+        assert_eq!(times([500, 650, 550, 600, 800].map(Some)), [0, 150, 50, 100, 300]);
     }
 }

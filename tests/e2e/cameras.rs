@@ -132,7 +132,7 @@ fn a_camera_that_hangs_in_alarm_stays_in_alarm_and_returns_with_another_codec() 
     drop(server);
     let _server = RtspCamera::start(&site, &port, &[("s", h264("b.mp4").replace("264", "265"))]);
     assert_eq!(subscriber.event("dock", "restored")["reason"], "no_video");
-    daemon.line_with(&["video from", "265"]);
+    daemon.line_with(&["decoding with", "265"]);
     daemon.stop();
     let mut types = subscriber.all_types("dock");
     types.retain(|kind| kind != "escalated");

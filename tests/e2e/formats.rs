@@ -17,6 +17,7 @@ fn variants() -> Vec<(&'static str, String)> {
         ("10-bit.mkv", format!("{x265} -pix_fmt yuv420p10le")),
         ("full-range.mp4", format!("{FAST} -pix_fmt yuvj420p")),
         ("854.mp4", format!("{FAST} -vf scale=854:480")),
+        ("h265.ts", x265.clone()),
         ("1080p.ts", format!("{FAST} -vf scale=1920:1080:{to_709}")),
         ("anamorphic.mp4", format!("{FAST} -vf scale=320:ih")),
         ("sideways.mp4", format!("{FAST} -vf transpose=clock")),
@@ -44,7 +45,11 @@ fn every_variant_alarms_alike(clip: &str) {
     site.ffmpeg("sideways.mp4", "-c copy -metadata:s:v rotate=90 rotated.mp4");
     files.retain(|name| *name != "sideways.mp4");
     site.configure(&[camera("turned", "sideways.mp4", "rotate = 270")]);
-    let mut events = Outcome::of(site.firewatchd("scan --json").args(&files)).exits(0).json();
+    let mut command = site.firewatchd("scan --json");
+    let outcome = Outcome::of(command.env("RUST_LOG", "firewatchd=debug").args(&files)).exits(0);
+    let dozing = outcome.stderr.matches("at 0.00ns, Glance").count();
+    assert_eq!(dozing, files.len(), "a keyframe must decode by itself:\n{}", outcome.stderr);
+    let mut events = outcome.json();
     events.extend(site.run("scan --json --config site.toml --camera turned sideways.mp4").json());
     files.push("sideways.mp4");
 

@@ -21,7 +21,7 @@ fn it_reports_ready_survives_sighup_and_stops_cleanly() {
     let mut daemon = Process::start(command.env("NOTIFY_SOCKET", site.path("notify")));
     assert_eq!(notice(), "READY=1");
     daemon.signal("HUP");
-    daemon.line_with(&["SIGHUP"]);
+    daemon.line_with(&["reloaded the config"]);
     daemon.stop();
     assert_eq!(notice(), "STOPPING=1");
 }

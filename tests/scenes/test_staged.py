@@ -1,14 +1,8 @@
 import json
-import os
 import subprocess
-from pathlib import Path
 
-import pytest
 import stage
-
-ROOT = Path(__file__).parents[2]
-CLIPS = ROOT.parent / "shared/clips"
-BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/firewatchd"
+from rig import BINARY
 
 ONE_OF_EACH = {
     "small-car_park_1-log_fire_close",
@@ -21,11 +15,9 @@ ONE_OF_EACH = {
 }
 
 
-def test_each_kind_of_fire_alarms_and_no_look_alike_does(tmp_path):
-    if not CLIPS.exists():
-        assert "CI" not in os.environ, f"{CLIPS} must be there in CI"
-        pytest.skip("needs ../shared")
-    listing = stage.write([s for s in stage.scenes(CLIPS) if s.name in ONE_OF_EACH], tmp_path)
+def test_each_kind_of_fire_alarms_and_no_look_alike_does(tmp_path, shared):
+    chosen = [scene for scene in stage.scenes(shared / "clips") if scene.name in ONE_OF_EACH]
+    listing = stage.write(chosen, tmp_path)
     score = json.loads(subprocess.check_output([BINARY, "eval", "--json", listing]))
     assert (score["caught"], score["quiet"], score["false_alarms"]) == (4, 3, [])
     assert score["fire"]["misses"] == score["smoke"]["misses"] == []

@@ -1,4 +1,7 @@
+mod doze;
+mod faults;
 mod lookalikes;
+mod memory;
 mod zones;
 
 use proptest::prelude::*;
@@ -139,23 +142,6 @@ fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
     assert_eq!(judge.state(), State { fire: true, ..State::default() });
 }
 
-#[test]
-fn each_fault_is_raised_once_and_only_for_its_own_cause() {
-    let faults = |script: &[(u64, Observation)]| {
-        let mut judge = Judge::new(&Policy::default());
-        let observe = |(at, o): &(u64, Observation)| judge.observe(Duration::from_secs(*at), o);
-        script.iter().flat_map(observe).collect::<Vec<_>>()
-    };
-    let tick = |at| (at, Observation::Tick);
-    assert_eq!(faults(&[tick(14)]), []);
-    assert_eq!(faults(&[tick(15), tick(99)]), [Decision::Fault(Fault::NoVideo)]);
-    assert_eq!(faults(&[(1, Observation::Ended), tick(99)]), []);
-    for fault in [Fault::Unauthorized, Fault::Detector] {
-        let trouble = |at| (at, Observation::Trouble(fault));
-        assert_eq!(faults(&[trouble(1), trouble(14), tick(20)]), [Decision::Fault(fault)]);
-    }
-}
-
 /// Frames with the milliseconds since the one before.
 fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Sighting>)>> {
     let frame = prop::collection::vec(any_rect().prop_map(fire), 0..boxes);
@@ -170,7 +156,7 @@ proptest! {
         let mut rules = Rules::default();
         rules[Class::Fire].persist = Duration::from_secs(persist);
         rules[Class::Fire].clear_after = Duration::from_secs(2);
-        let (mut judge, mut at) = (Judge::new(&Policy { rules, zones: Vec::new() }), Duration::ZERO);
+        let (mut judge, mut at) = (Judge::new(&Policy { rules, ..Policy::default() }), Duration::ZERO);
         let (mut first_seen, mut open) = (None, None);
         for (step, detections) in footage {
             at += Duration::from_millis(step);

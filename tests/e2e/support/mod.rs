@@ -98,6 +98,9 @@ impl Site {
         // Any misuse of GStreamer fails the test.
         command.env("G_DEBUG", "fatal-criticals");
         command
+            .env("FIREWATCHD_STATE_DIR", self.path("state"))
+            .env("FIREWATCHD_CONSOLE_LISTEN", "off");
+        command
     }
 
     pub fn run(&self, words: &str) -> Outcome {

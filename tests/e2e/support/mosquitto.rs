@@ -44,8 +44,10 @@ impl Broker {
 
     pub fn subscribe(&self, site: &Site) -> Subscriber {
         self.retain(site, "ready", "ready");
-        let words =
-            format!("-h 127.0.0.1 -p {} -q 1 -t firewatchd/nvr/# -t ready -F", self.open_port);
+        let words = format!(
+            "-h 127.0.0.1 -p {} -q 1 -t firewatchd/nvr/# -T +/+/+/snapshot -t ready -F",
+            self.open_port
+        );
         let mut process =
             Process::start(site.command("mosquitto_sub", &words).arg("%t q%q r%r %p"));
         process.line_with(&["ready"]);

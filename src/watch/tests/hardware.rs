@@ -2,22 +2,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gst::glib;
+use gst::prelude::*;
 use gst::subclass::prelude::*;
 
-use super::*;
-use crate::config::Input;
-use crate::source::{Poll, Source};
-
-#[test]
-fn nothing_is_decoded_between_a_break_and_the_next_keyframe() {
-    let mut gate = Gate { began: Instant::now(), has_keyframe: false, sampler: Sampler::default() };
-    let (key, delta) = (BufferFlags::empty(), BufferFlags::DELTA_UNIT);
-    let frames = [delta, key, delta, delta | BufferFlags::DISCONT, delta, key, delta];
-    assert_eq!(
-        frames.map(|f| gate.admits(f, false)),
-        [false, true, true, false, false, true, true]
-    );
-}
+use crate::replay::{Replay, Viewpoint};
+use crate::rules::Policy;
 
 static FRAMES_REFUSED: AtomicUsize = AtomicUsize::new(0);
 
@@ -80,16 +69,11 @@ fn hardware_is_tried_first_and_software_takes_over_without_losing_a_frame() {
     gst::Element::register(None, "brokendec", gst::Rank::NONE, BrokenDecoder::static_type())
         .unwrap();
     crate::source::init().unwrap();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/demo.mp4").into();
-    let mut source = Source::new(Input::File { path, looped: false }, None);
-    let mut frames = 0;
-    loop {
-        match source.poll().unwrap() {
-            Poll::Frame(_) => frames += 1,
-            Poll::Waiting => {}
-            Poll::End => break,
-        }
+    let demo = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/demo.mp4");
+    for (always_awake, frames) in [(true, 12 * 5), (false, 12 / 2)] {
+        let policy = Policy { always_awake, ..Policy::default() };
+        let mut replay = Replay::new(demo.as_ref(), &Viewpoint { policy, ..Viewpoint::default() });
+        assert_eq!(std::iter::from_fn(|| replay.next_frame().unwrap()).count(), frames);
+        assert!(FRAMES_REFUSED.swap(0, Ordering::Relaxed) > 0);
     }
-    assert!(FRAMES_REFUSED.load(Ordering::Relaxed) > 0);
-    assert_eq!(frames, 12 * 5);
 }

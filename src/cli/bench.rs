@@ -1,0 +1,121 @@
+//! `firewatchd bench`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use image::{Rgb, RgbImage, imageops};
+
+use crate::config::{Config, Provider};
+use crate::detect::{Detector, Loader};
+use crate::mp4::Mp4;
+use crate::picture::Picture;
+use crate::replay::{Replay, Viewpoint};
+use crate::rules::Policy;
+use crate::source;
+
+/// Width, height and kilobits a second.
+const CAMERAS: [(u32, u32, u32); 2] = [(640, 360, 800), (1920, 1080, 4000)];
+const FRAME: Duration = Duration::from_millis(40);
+const KEYFRAME_EVERY: u32 = 50;
+const TIMING: Duration = Duration::from_secs(1);
+/// The rest of the box is left for receiving, which is not timed, and for cameras that wake.
+const SHARE_OF_BOX: f64 = 0.5;
+
+pub(super) fn run(config: &Config) -> anyhow::Result<()> {
+    source::init()?;
+    let (loader, mut out) = (Loader::new(config)?, io::stdout());
+    let mut detector = loader.best(1)?;
+    writeln!(out, "{}, on a 640×360 picture, one thread:", loader.name(detector.provider()))?;
+    for provider in Provider::BEST_FIRST {
+        match loader.open(provider, 1).and_then(|mut detector| time_model(&mut detector)) {
+            Ok(time) => {
+                writeln!(out, "  {provider:<10}{:.2} ms a frame", time.as_secs_f64() * 1e3)?
+            }
+            Err(error) => writeln!(out, "  {provider:<10}unavailable: {}", error.cause())?,
+        }
+    }
+    let (cores, folder) = (crate::cores(), tempfile::tempdir()?);
+    writeln!(
+        out,
+        "\nH.264 at 25 frames a second, with a keyframe every 2 s, on {}:",
+        detector.provider()
+    )?;
+    writeln!(out, "  {:<12}{:<20}{:<20}Cameras on {cores} core(s)", "Camera", "Dozing", "Awake")?;
+    for (width, height, kilobits) in CAMERAS {
+        let clip = folder.path().join("clip.mp4");
+        film(&clip, [width, height], kilobits)?;
+        let [dozing, awake] = [(false, 60), (true, 8)].map(|(always_awake, seconds)| {
+            let policy = Policy { always_awake, ..config.policy.clone() };
+            cost(&clip, policy, Duration::from_secs(seconds), &mut detector)
+        });
+        let (dozing, awake) = (dozing?, awake?);
+        let [size, a, b] = [format!("{width}×{height}"), share(dozing), share(awake)];
+        let each = if config.policy.always_awake { awake } else { dozing };
+        writeln!(
+            out,
+            "  {size:<12}{a:<20}{b:<20}{}",
+            (cores as f64 * SHARE_OF_BOX / each).floor()
+        )?;
+    }
+    Ok(writeln!(
+        out,
+        "\nThe count leaves half of the box for receiving video and for cameras that wake."
+    )?)
+}
+
+fn share(cost: f64) -> String {
+    format!("{:.1}% of a core", 100.0 * cost)
+}
+
+/// Blocks of many sizes and greys, which cost a decoder about as much as a street does.
+fn scene([width, height]: [u32; 2]) -> RgbImage {
+    RgbImage::from_fn(width, height, |x, y| {
+        let grey = |size: u32| {
+            ((x / size * 7919 + y / size).wrapping_pow(3).wrapping_mul(2_654_435_761) >> 26) as u8
+        };
+        Rgb([40 + grey(3) / 4 + grey(11) / 2 + grey(47) + grey(130); 3])
+    })
+}
+
+/// The median, from the picture to the boxes.
+fn time_model(detector: &mut Detector) -> Result<Duration, crate::detect::Error> {
+    let (image, began, mut times) = (scene([640, 360]), Instant::now(), Vec::new());
+    while times.len() < 9 || began.elapsed() < TIMING {
+        let start = Instant::now();
+        detector.detect(&Picture::from_rgb(&image), 0.25)?;
+        times.push(start.elapsed());
+    }
+    times.sort();
+    Ok(times[times.len() / 2])
+}
+
+/// One group of pictures, with the lower half of the scene moving.
+fn film(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow::Result<()> {
+    let coder = format!(
+        "videoconvert ! video/x-raw,format=I420 ! \
+         x264enc speed-preset=superfast bframes=0 bitrate={kilobits} vbv-buf-capacity=1000"
+    );
+    let (mut mp4, still) = (Mp4::create(path, &coder)?, scene(size));
+    for number in 0..KEYFRAME_EVERY {
+        let mut image = still.clone();
+        let lower = imageops::crop_imm(&still, number, height / 2, width - number, height / 2);
+        imageops::replace(&mut image, &*lower, 0, (height / 2).into());
+        mp4.add_image(FRAME * number, FRAME, image)?;
+    }
+    mp4.finish()
+}
+
+/// The time taken, as a share of the time that the clip plays for.
+fn cost(
+    clip: &Path,
+    policy: Policy,
+    length: Duration,
+    detector: &mut Detector,
+) -> anyhow::Result<f64> {
+    let mut replay =
+        Replay::new(clip, &Viewpoint { policy, ..Viewpoint::default() }).lasting(length);
+    let began = Instant::now();
+    while replay.next(detector)?.is_some() {}
+    Ok(began.elapsed().div_duration_f64(length))
+}

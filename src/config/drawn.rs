@@ -1,0 +1,94 @@
+//! Zones drawn in the console: a file for each camera in the state folder, in the config's syntax.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::table::Table;
+use super::{Camera, Error, document, zone};
+
+const HEADING: &str =
+    "# Saved by the console. Zones of the same name in the config replace these.\n";
+
+pub struct DrawnZones {
+    file: PathBuf,
+}
+
+impl DrawnZones {
+    pub fn of(camera: &Camera, state_dir: &Path) -> Self {
+        Self { file: state_dir.join("zones").join(format!("{}.toml", camera.id)) }
+    }
+
+    /// `camera` with these zones in place of any that were drawn before.
+    fn apply(&self, camera: &Camera, text: &str) -> Result<Camera, Error> {
+        let values = document::parse(text, &self.file, |_| None)?;
+        let root = Table::root(&values, &self.file);
+        root.allow(&["cameras"])?;
+        let mut camera = camera.clone();
+        camera.policy.zones.truncate(camera.configured_zones);
+        for mut table in root.tables("cameras", "cameras")? {
+            table.prefix = format!("camera \"{}\": ", camera.id);
+            table.allow(&["id", "zones"])?;
+            let mut drawn = zone::read_all(&table, camera.policy.rules)?;
+            drawn.retain(|zone| camera.policy.zones.iter().all(|other| other.name != zone.name));
+            camera.policy.zones.extend(drawn);
+        }
+        Ok(camera)
+    }
+
+    /// A damaged file masks nothing, and must not stop the camera from being watched.
+    pub(super) fn add_to(&self, camera: &mut Camera) {
+        if !self.file.exists() {
+            return;
+        }
+        match document::read(&self.file).and_then(|text| self.apply(camera, &text)) {
+            Ok(zoned) => *camera = zoned,
+            Err(error) => tracing::error!("{error}. Its zones are left out"),
+        }
+    }
+
+    /// As JSON, the tables of those that `camera` has now.
+    pub fn tables(&self, camera: &Camera) -> Value {
+        let all: Value =
+            toml::from_str(&document::read(&self.file).unwrap_or_default()).unwrap_or_default();
+        let drawn = &camera.policy.zones[camera.configured_zones..];
+        let applies = |table: &&Value| {
+            drawn.iter().any(|zone| table["name"].as_str().map(str::trim) == Some(&zone.name))
+        };
+        all["cameras"][0]["zones"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(applies)
+            .cloned()
+            .collect()
+    }
+
+    /// Checks `tables` as the config's would be. Gives the camera with them, and the file's text.
+    pub fn check(&self, camera: &Camera, tables: &Value) -> Result<(Camera, String), String> {
+        let document = json!({"cameras": [{"id": camera.id, "zones": tables}]});
+        let text = toml::to_string(&document).map_err(|error| error.to_string())?;
+        let zoned = self.apply(camera, &text).map_err(|e| format!("{}: {}", e.place, e.problem))?;
+        if zoned.policy.zones.len()
+            != camera.configured_zones + tables.as_array().map_or(0, Vec::len)
+        {
+            return Err("a zone in the config has the same name; give each its own".into());
+        }
+        Ok((zoned, format!("{HEADING}{text}")))
+    }
+
+    pub fn save(&self, camera: &Camera, text: &str) -> io::Result<()> {
+        let folder = self.file.parent().unwrap_or(&self.file);
+        crate::make_private_folder(folder)?;
+        let is_whole = |text: String| self.apply(camera, &text).is_ok();
+        if self.file.exists() && !document::read(&self.file).is_ok_and(is_whole) {
+            std::fs::copy(&self.file, self.file.with_extension("damaged"))?;
+        }
+        let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+        partial.write_all(text.as_bytes())?;
+        partial.as_file().sync_all()?;
+        partial.persist(&self.file)?;
+        Ok(())
+    }
+}

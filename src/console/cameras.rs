@@ -1,0 +1,102 @@
+//! Cameras: their state, pictures, commands and zones.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Overview, Refusal, Request, Site, failed, in_turn, missing};
+use crate::command::{Action, Command};
+use crate::config::{Camera, DrawnZones};
+use crate::detection::Class;
+use crate::journal::Write;
+use crate::rules::Zone;
+use crate::source::Frame;
+use crate::{event, evidence};
+
+const SIDES: [u32; 2] = [480, 1280];
+
+/// In the query, as an id such as `..` would not survive in a path.
+#[derive(Deserialize)]
+pub(super) struct Which {
+    camera: String,
+    #[serde(default)]
+    large: bool,
+}
+
+async fn find(site: &Site, id: String) -> Result<(Camera, Option<Frame>), Refusal> {
+    site.ask(|reply| Request::Camera(id, reply)).await?.ok_or_else(|| missing("camera"))
+}
+
+pub(super) async fn overview(State(site): State<Arc<Site>>) -> Result<Json<Overview>, Refusal> {
+    site.ask(Request::Overview).await.map(Json)
+}
+
+pub(super) async fn picture(
+    State(site): State<Arc<Site>>,
+    Query(Which { camera, large }): Query<Which>,
+) -> Result<impl IntoResponse, Refusal> {
+    let frame = find(&site, camera).await?.1.ok_or_else(|| missing("picture yet"))?;
+    let encode = move || evidence::jpeg(&frame, SIDES[usize::from(large)]).map_err(failed);
+    Ok(([(CONTENT_TYPE, "image/jpeg")], in_turn(&site.pictures, encode).await?))
+}
+
+pub(super) async fn command(
+    State(site): State<Arc<Site>>,
+    Query(Which { camera, .. }): Query<Which>,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    let action = Action::read(&body).map_err(|why| {
+        tracing::warn!("a command from the console is ignored: {why}");
+        (StatusCode::BAD_REQUEST, why.into())
+    })?;
+    let is_done =
+        site.ask(|reply| Request::Command(Command { camera, action, origin: "console" }, reply));
+    is_done.await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| missing("camera"))
+}
+
+pub(super) async fn zones(
+    State(site): State<Arc<Site>>,
+    Query(which): Query<Which>,
+) -> Result<Json<Value>, Refusal> {
+    let (camera, _) = find(&site, which.camera).await?;
+    let outline = |zone: &Zone| {
+        let ignored = Class::ALL.into_iter().filter(|class| zone.rules[*class].is_none());
+        json!({"name": zone.name, "points": Vec::from_iter(zone.outline.corners().skip(1)), "ignore": Vec::from_iter(ignored)})
+    };
+    let configured =
+        Value::from_iter(camera.policy.zones.iter().take(camera.configured_zones).map(outline));
+    let drawn = DrawnZones::of(&camera, &site.state_dir);
+    let drawn = in_turn(&site.files, move || Ok(drawn.tables(&camera))).await?;
+    Ok(Json(json!({"configured": configured, "drawn": drawn})))
+}
+
+/// Takes the camera's drawn zones, all of them, as a list of the config's zone tables.
+pub(super) async fn save_zones(
+    State(site): State<Arc<Site>>,
+    Query(which): Query<Which>,
+    Json(tables): Json<Value>,
+) -> Result<StatusCode, Refusal> {
+    let (camera, _) = find(&site, which.camera).await?;
+    let (drawn, daemon) = (DrawnZones::of(&camera, &site.state_dir), site.daemon.clone());
+    let (id, body) = (camera.id.clone(), json!({"action": "zones", "zones": tables}).to_string());
+    // It runs to its end even if the browser goes, so that the file and the daemon agree.
+    let save = move || {
+        let (zoned, text) =
+            drawn.check(&camera, &tables).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
+        drawn
+            .save(&camera, &text)
+            .map_err(|error| failed(format!("cannot save the zones: {error}")))?;
+        tracing::info!("camera {}: zones saved from the console", camera.id);
+        daemon.blocking_send(Request::Rezone(zoned.into())).map_err(failed)
+    };
+    in_turn(&site.files, save).await?;
+    let write = Write::Command { time: event::now(), camera: id, origin: "console", body };
+    site.ask(|reply| Request::Record(vec![write], reply)).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,93 @@
+// The list of incidents, and the evidence for one.
+
+import { send } from "./cameras.js";
+import { api, badge, button, html, link, show, time, toast } from "./common.js";
+import { plots } from "./plot.js";
+
+const title = ({ alarm }) => `${alarm.test ? "Drill" : alarm.class === "fire" ? "Fire" : "Smoke"} at ${alarm.camera}`;
+const isOpen = ({ latest }) => latest.type !== "cleared";
+const file = ({ alarm }, name) => `evidence/${alarm.incident}/${name}`;
+
+function facts(incident) {
+  const { alarm, latest, is_false } = incident;
+  return html(
+    "div",
+    { class: "row" },
+    html("span", { class: "quiet" }, time(alarm.time)),
+    isOpen(incident) ? badge("Open", "alarm") : !alarm.test && badge(`Cleared after ${Math.round(latest.duration_s)} s`),
+    !alarm.test && badge(`Severity ${latest.severity}`),
+    alarm.zone && badge(`Zone ${alarm.zone}`),
+    is_false && badge("False alarm", "fault"),
+  );
+}
+
+function card(incident) {
+  const picture = html("img", { class: "thumb", alt: "", loading: "lazy", src: file(incident, "snapshot.jpg") });
+  // The list can have an alarm a moment before its snapshot is stored.
+  picture.addEventListener("error", () => setTimeout(() => (picture.src += "?again"), 2000), { once: true });
+  return html(
+    "a",
+    { class: "card", href: link("incident", { id: incident.alarm.incident }) },
+    picture,
+    html("div", { class: "stack" }, html("h2", {}, title(incident)), facts(incident)),
+  );
+}
+
+export function incidentsView({ camera, before }) {
+  const [filter, list, more] = [html("div", { class: "row" }), html("div", { class: "grid" }), html("div", { class: "row" })];
+  const onchange = ({ target }) => (location.hash = link("incidents", { camera: target.value }));
+  const update = async ({ cameras }) => {
+    const ids = cameras.map(({ id }) => id);
+    const choice = (id) => html("option", { value: id, selected: id === camera }, id);
+    show(filter, ids, () => html("select", { "aria-label": "Camera", onchange }, html("option", { value: "" }, "All cameras"), ids.map(choice)));
+    const page = await api("incidents", { camera, before });
+    show(list, page, () => (page.length ? page.map(card) : html("p", { class: "quiet" }, before ? "No older incidents." : "No incidents.")));
+    const last = page.length >= 30 && page.at(-1).number;
+    show(more, last, () => last && html("a", { class: "button", href: link("incidents", { camera, before: last }) }, "Older"));
+  };
+  return { element: html("div", { class: "stack" }, filter, list, more), update };
+}
+
+function clip(incident) {
+  const src = file(incident, "clip.mp4");
+  const note = html("a", { href: src, download: `${incident.alarm.incident}.mp4` }, "Download the clip");
+  const onerror = () => note.append(" (this browser can't play its format)");
+  return [html("video", { src, controls: true, autoplay: true, loop: true, playsinline: true, onerror, onloadstart: (e) => (e.target.muted = true) }), note];
+}
+
+function actions(incident, poll) {
+  const { camera, incident: id, test } = incident.alarm;
+  const markFalse = async () => {
+    const { negatives } = await api(`incidents/${id}/false`, {}, "POST");
+    toast(`Marked false; ${negatives} frame(s) kept for training.`);
+    location.hash = link("zones", { camera, propose: id });
+  };
+  return [
+    isOpen(incident) && button("Reset", () => send(camera, { action: "reset" }, "reset").then(poll)),
+    !test && button("False alarm", markFalse),
+  ];
+}
+
+/** With a camera in place of an id, it goes to that camera's latest open incident. */
+export function incidentView({ id, camera }, poll) {
+  const [head, snapshot, video, graphs] = [0, 1, 2, 3].map(() => html("div", { class: "stack" }));
+  const buttons = html("div", { class: "row" });
+  const update = async () => {
+    if (!id) {
+      const page = await api("incidents", { camera });
+      id = (page.find(isOpen) ?? page[0])?.alarm.incident;
+      if (!id) return show(head, null, () => "No incident is stored for this camera.");
+      history.replaceState(null, "", link("incident", { id }));
+    }
+    const incident = await api(`incidents/${encodeURIComponent(id)}`);
+    const { alarm, latest, is_false, evidence, trace } = incident;
+    const isNew = Date.now() - new Date(alarm.time) < 30000;
+    const absent = (what) => !alarm.test && html("p", { class: "quiet" }, isNew ? `The ${what} is on its way.` : `No ${what} is stored.`);
+    show(head, [latest, is_false], () => [html("h1", {}, title(incident)), facts(incident)]);
+    show(buttons, isOpen(incident), () => actions(incident, poll));
+    show(snapshot, evidence.snapshot || [isNew], () => (evidence.snapshot ? html("img", { alt: "Snapshot", src: file(incident, "snapshot.jpg") }) : absent("snapshot")));
+    show(video, evidence.clip || [isNew], () => (evidence.clip ? clip(incident) : absent("clip")));
+    show(graphs, trace, () => trace?.length > 1 && html("div", { class: "pair" }, plots(trace)));
+  };
+  return { element: html("div", { class: "stack" }, head, html("div", { class: "pair" }, snapshot, video), buttons, graphs), update };
+}

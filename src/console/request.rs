@@ -1,0 +1,64 @@
+//! What the console asks of the daemon, and is told.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::oneshot::Sender;
+
+use crate::command::Command;
+use crate::config::Camera;
+use crate::journal::Write;
+use crate::rules::State;
+use crate::source::Frame;
+
+pub enum Request {
+    Overview(Sender<Overview>),
+    IsAdvancing(Sender<bool>),
+    /// A camera's settings, and the frame that was analysed last.
+    Camera(String, Sender<Option<(Camera, Option<Frame>)>>),
+    /// The answer is whether there is such a camera.
+    Command(Command, Sender<bool>),
+    /// A camera with new zones.
+    Rezone(Box<Camera>),
+    Record(Vec<Write>, Sender<()>),
+}
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub node: String,
+    pub provider: Option<String>,
+    /// None without `[mqtt]`.
+    pub broker_connected: Option<bool>,
+    pub waiting_events: usize,
+    pub cameras: Vec<CameraStatus>,
+}
+
+#[derive(Serialize)]
+pub struct CameraStatus {
+    pub id: String,
+    #[serde(flatten)]
+    pub published: Published,
+    pub picture_age_s: Option<f64>,
+    #[serde(flatten)]
+    pub work: Work,
+}
+
+/// A camera's retained state.
+#[derive(Serialize)]
+pub struct Published {
+    #[serde(flatten)]
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snoozed_until: Option<String>,
+}
+
+/// Since the daemon started.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Work {
+    pub frames: u64,
+    pub alarms: u64,
+    #[serde(skip)]
+    pub busy: Duration,
+    #[serde(rename = "awake")]
+    pub is_awake: bool,
+}

@@ -1,0 +1,71 @@
+//! SIGHUP. All that can fail is done first, off this thread, so an error changes nothing.
+
+use super::Daemon;
+use super::crew::{Crew, Proven};
+use crate::config::Config;
+
+pub(super) struct Loaded {
+    config: Config,
+    /// If the analysts are to be replaced.
+    model: Option<Proven>,
+}
+
+impl Daemon {
+    pub(super) fn begin_reload(&mut self) {
+        if !self.loading.0.is_empty() {
+            self.loading.1 = true;
+            return;
+        }
+        let (file, shard, old) = (self.file.clone(), self.shard, self.config.clone());
+        let is_sound = self.crew.as_ref().is_some_and(|crew| !crew.is_at_fault());
+        self.loading.0.spawn_blocking(move || {
+            let mut config = Config::load(Some(&file))?;
+            config.select_cameras(shard)?;
+            for (key, is_same) in [
+                ("node", old.node == config.node),
+                ("state_dir", old.state_dir == config.state_dir),
+            ] {
+                anyhow::ensure!(is_same, config.error(key, "changes only with a restart"));
+            }
+            let seats = |config: &Config| config.cameras.len().min(crate::cores());
+            // A model's file may have been replaced under its old name.
+            let keeps = is_sound
+                && config.model == old.model
+                && config.model.path.is_none()
+                && seats(&config) == seats(&old);
+            Ok(Loaded { model: (!keeps).then(|| Proven::load(&config)).transpose()?, config })
+        });
+    }
+
+    pub(super) fn apply(&mut self, loaded: anyhow::Result<Loaded>) {
+        match loaded.and_then(|loaded| self.change_to(loaded)) {
+            Ok(()) => {
+                tracing::info!("reloaded the config: {} camera(s)", self.config.cameras.len())
+            }
+            Err(error) => tracing::error!("{error:#}. The reload failed, and the old config stays"),
+        }
+        if std::mem::take(&mut self.loading.1) {
+            self.begin_reload();
+        }
+    }
+
+    fn change_to(&mut self, Loaded { config, model }: Loaded) -> anyhow::Result<()> {
+        if let Some(model) = model {
+            let crew = Crew::start(model, config.cameras.len(), &self.hub)?;
+            drop(self.crew.replace(crew).map(Crew::dismiss));
+        }
+        let old = std::mem::replace(&mut self.config, config);
+        if old.mqtt != self.config.mqtt {
+            self.start_courier();
+        }
+        if old.console != self.config.console {
+            self.start_console();
+        }
+        self.post.collector.set_limits(self.config.evidence);
+        self.post.arrange(&self.config);
+        if let Err(error) = self.post.connect() {
+            tracing::error!("cannot start a camera's thread: {error}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Faults come in time, end, and do not flap.
+
+use image::GrayImage;
+
+use super::*;
+use crate::testing::room;
+
+/// A tick each second, with what `script` adds. Gives each decision with its second.
+fn run(
+    policy: &Policy,
+    seconds: u64,
+    mut script: impl FnMut(u64) -> Vec<Observation>,
+) -> Vec<(u64, String)> {
+    let mut judge = Judge::new(policy);
+    let mut all = Vec::new();
+    for second in 0..seconds {
+        for observation in script(second).iter().chain([&Observation::Tick]) {
+            let decisions = judge.observe(Duration::from_secs(second), observation);
+            all.extend(decisions.iter().map(|decision| (second, decision.to_string())));
+        }
+    }
+    all
+}
+
+fn video(is_there: bool) -> Vec<Observation> {
+    Vec::from_iter(is_there.then_some(Observation::Glance(Vec::new())))
+}
+
+#[track_caller]
+fn expect(found: Vec<(u64, String)>, expected: &[(u64, &str)]) {
+    assert_eq!(Vec::from_iter(found.iter().map(|(at, text)| (*at, &**text))), expected);
+}
+
+#[test]
+fn each_fault_is_raised_once_and_only_for_its_own_cause() {
+    let usual = Policy::default();
+    expect(
+        run(&usual, 99, |t| video(t <= 10 || t >= 50)),
+        &[(28, "fault: no_video"), (50, "restored: no_video")],
+    );
+    expect(run(&usual, 99, |t| video(t % 17 == 0)), &[]);
+    expect(
+        run(&usual, 99, |t| {
+            [video(t == 0), Vec::from_iter((t == 1).then_some(Observation::Ended))].concat()
+        }),
+        &[],
+    );
+    expect(
+        run(&usual, 99, |_| vec![Observation::Condition(Fault::Unauthorized, true)]),
+        &[(0, "fault: unauthorized")],
+    );
+    expect(
+        run(&usual, 99, |_| vec![Observation::Condition(Fault::Detector, true), Observation::Late]),
+        &[(0, "fault: detector")],
+    );
+    let late = |until| move |t| if t < until { vec![Observation::Late] } else { video(true) };
+    expect(run(&usual, 99, late(3)), &[]);
+    expect(run(&usual, 99, late(40)), &[(12, "fault: overloaded"), (67, "restored: overloaded")]);
+}
+
+#[test]
+fn a_camera_that_keeps_failing_stays_in_fault_until_it_is_steady() {
+    let events = run(&Policy::default(), 3700, |t| video(t % 25 == 0 || t >= 3600));
+    assert_eq!(events.len(), 6, "{events:?}");
+    assert_eq!(events[5], (3660, "restored: no_video".into()));
+}
+
+/// A room for 100 s, then `spoilt` for 100 s, then the room again.
+fn watch(policy: &Policy, spoilt: &GrayImage, repeats: bool, reset_at: u64) -> Vec<(u64, String)> {
+    let [good, bad] = [&room(0, |grey| grey), spoilt].map(|image| View::of(image, None).unwrap());
+    run(policy, 300, |t| {
+        let is_spoilt = (100..200).contains(&t);
+        let view = View {
+            repeats: Some(repeats && is_spoilt && t > 100),
+            ..if is_spoilt { &bad } else { &good }.clone()
+        };
+        let extra = [
+            (t % 2 == 0).then_some(Observation::View(view)),
+            (t == reset_at).then_some(Observation::Reset),
+        ];
+        video(true).into_iter().chain(extra.into_iter().flatten()).collect()
+    })
+}
+
+#[test]
+fn a_spoilt_picture_is_one_fault_and_infrared_is_none() {
+    let (usual, clear) = (Policy::default(), room(0, |grey| grey));
+    for (reason, image, repeats) in [
+        ("too_dark", room(0, |grey| grey / 20), true),
+        ("covered", room(0, |_| 120), true),
+        ("frozen", clear.clone(), true),
+        ("blurred", image::imageops::fast_blur(&clear, 5.0), false),
+        ("moved", room(52, |grey| grey), false),
+    ] {
+        let [raised, restored] = ["fault", "restored"].map(|kind| format!("{kind}: {reason}"));
+        expect(watch(&usual, &image, repeats, 999), &[(130, &raised), (206, &restored)]);
+        let ignoring = Policy { ignored_faults: Fault::OF_PICTURE.into(), ..Policy::default() };
+        expect(watch(&ignoring, &image, repeats, 999), &[]);
+    }
+    expect(watch(&usual, &room(0, |grey| 140 - grey / 2), false, 999), &[]);
+}
+
+#[test]
+fn a_reset_accepts_a_new_view() {
+    let events = watch(&Policy::default(), &room(52, |grey| grey), false, 150);
+    expect(events[..2].into(), &[(130, "fault: moved"), (166, "restored: moved")]);
+}

@@ -1,0 +1,17 @@
+//! libFuzzer's way into the parsers. `tests/fuzz/run` builds it, and names one in `PARSER`.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use firewatchd::command::Action;
+use firewatchd::config::Config;
+
+static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").unwrap_or_default());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match PARSER.as_str() {
+    "config" =>
+        drop(Config::parse(&String::from_utf8_lossy(bytes), "site.toml".as_ref(), |_| None)),
+    "command" => drop(Action::read(bytes)),
+    _ => firewatchd::detect::fuzz_output(bytes),
+});
