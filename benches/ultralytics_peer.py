@@ -1,7 +1,7 @@
-"""Ultralytics at its cheapest on a CPU: OpenVINO, INT8, 640×384, one thread.
+"""Ultralytics at its cheapest on a CPU: OpenVINO, INT8, 640×384.
 
-usage: peer.py export WEIGHTS DATA FOLDER   quantises a stock two-class YOLOv8n into FOLDER
-       peer.py watch FOLDER URL             prints a line for each frame that it analyses
+usage: ultralytics_peer.py export WEIGHTS DATA   quantises a stock two-class YOLOv8n, once
+       ultralytics_peer.py watch URL             prints a line for each frame that it analyses
 """
 
 import os
@@ -17,11 +17,13 @@ from safetensors.torch import load_file  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
 from ultralytics.nn.tasks import DetectionModel  # noqa: E402
 
+FOLDER = Path(__file__).parents[1] / "target/bench"
 SHAPE = (384, 640)
 ANALYSED_RATE = 5
 
 
-def export(weights: Path, data: Path, folder: Path) -> None:
+def export(weights: Path, data: Path) -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
     network = DetectionModel("yolov8n.yaml", nc=2, verbose=False)
     network.load_state_dict(load_file(weights))
     network.names, network.args, network.task = (
@@ -29,8 +31,8 @@ def export(weights: Path, data: Path, folder: Path) -> None:
         {"data": None, "imgsz": 640},
         "detect",
     )
-    network.pt_path = folder / "peer.pt"
-    listing = folder / "data.yaml"
+    network.pt_path = FOLDER / "peer.pt"
+    listing = FOLDER / "data.yaml"
     listing.write_text(
         f"path: {data.resolve()}\ntrain: images/val\nval: images/val\nnames: [fire, smoke]\n"
     )
@@ -41,15 +43,20 @@ def export(weights: Path, data: Path, folder: Path) -> None:
     model.export(format="openvino", quantize=8, imgsz=SHAPE, data=listing, fraction=0.25)
 
 
-def watch(folder: Path, url: str) -> None:
+def watch(url: str) -> None:
+    # One core is cheapest for a camera, and all of them fastest for a file.
+    if "://" in url:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    cores = len(os.sched_getaffinity(0))
     cv2.setNumThreads(1)
-    model = YOLO(folder / "peer_int8_openvino_model", task="detect")
+    torch.set_num_threads(1)
+    model = YOLO(FOLDER / "peer_int8_openvino_model", task="detect")
     model.predict(
         cv2.imread(str(Path(__file__).parents[1] / "models/self-test-fire.jpg")),
         imgsz=SHAPE,
         verbose=False,
     )
-    camera = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    camera = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, cores])
     stride, count = round(camera.get(cv2.CAP_PROP_FPS) / ANALYSED_RATE), 0
     # Every frame has to be decoded, but only those analysed are converted to RGB.
     while camera.grab():
@@ -63,4 +70,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "export":
         export(*map(Path, sys.argv[2:]))
     else:
-        watch(Path(sys.argv[2]), sys.argv[3])
+        watch(sys.argv[2])
