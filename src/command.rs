@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Map;
 
 pub const MAX_BYTES: usize = 4096;
 pub const LONGEST_SNOOZE: Duration = Duration::from_secs(8 * 3600);
@@ -40,7 +41,11 @@ impl Action {
         let form =
             r#"send {"action": "reset"}, or "test", "resume", or "snooze" with "seconds": N"#;
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-        match serde_json::from_slice(payload).map_err(|_| form)? {
+        let fields: Map<_, _> = serde_json::from_slice(payload).map_err(|_| form)?;
+        let has_stray_key = fields.keys().any(|key| key != "action" && key != "seconds");
+        match serde_json::from_value(fields.into()).map_err(|_| form)? {
+            // A mistyped length must not pass for the usual one.
+            Self::Snooze { .. } if has_stray_key => Err(form),
             Self::Snooze { seconds }
                 if !(1.0..=LONGEST_SNOOZE.as_secs_f64()).contains(&seconds) =>
             {
@@ -82,6 +87,7 @@ mod tests {
         assert_eq!(read(r#"{"action": "snooze"}"#), Some(Action::Snooze { seconds: 900.0 }));
         assert_eq!(snooze("28800"), Some(Action::Snooze { seconds: 28800.0 }));
         assert_eq!(["0", "-5", "28801", "1e999", "\"60\"", "null"].map(snooze), [None; 6]);
+        assert_eq!([r#"{"action": "snooze", "minutes": 1}"#, r#"["reset"]"#].map(read), [None; 2]);
         let padded = format!(r#"{{"action": "reset"}}{}"#, " ".repeat(MAX_BYTES));
         for bad in ["", "reset", "{}", "{\"action\": \"arm\"}", &"[".repeat(4000), &padded] {
             assert_eq!(read(bad), None);

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::detection::{Class, Detection, PerClass};
 use crate::geometry::{Rect, rounded};
-use crate::rules::{Decision, Fault, Report, Severity, Stage};
+use crate::rules::{Decision, Fault, Report, Severity, Stage, State};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Event {
@@ -37,6 +37,15 @@ pub enum Detail {
     Fault {
         reason: Fault,
     },
+}
+
+/// A camera's retained state.
+#[derive(Serialize)]
+pub struct Published {
+    #[serde(flatten)]
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snoozed_until: Option<String>,
 }
 
 /// An event as it is stored and sent.

@@ -15,6 +15,7 @@ pub mod detect;
 pub mod detection;
 pub mod event;
 pub mod evidence;
+pub mod files;
 pub mod geometry;
 pub mod journal;
 pub mod look;
@@ -35,10 +36,4 @@ mod testing;
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// What we store shows people and premises, so other users of the box may not read it.
-fn make_private_folder(path: &std::path::Path) -> std::io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new().recursive(true).mode(0o750).create(path)
 }

@@ -1,6 +1,6 @@
 //! Writes an MP4 file, from pictures or from a camera's own packets.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -140,6 +140,10 @@ impl Mp4 {
             bail!(self.failure("it takes too long"));
         }
         self.pipeline.set_state(gst::State::Null)?;
+        self.partial
+            .iter()
+            .try_for_each(|partial| File::open(partial)?.sync_all())
+            .map_err(|error| self.failure(error))?;
         let renamed = self.partial.take().map_or(Ok(()), |partial| partial.persist(&self.path));
         renamed.map_err(|error| self.failure(error))
     }

@@ -11,10 +11,15 @@ const LAGS: [usize; 3] = [1, 2, 8];
 const DETAILED: f32 = 6.0;
 /// Sharpness is judged in this share of the cells: those with the most contrast.
 const EDGY_SHARE: f32 = 0.3;
-/// Coding one picture twice leaves its pixels this close, in grey levels on average.
-const SAME: f32 = 0.08;
-/// A running clock covers less than this share of the cells.
+/// Coding one picture twice leaves most cells this close, in grey levels on average. The faintest
+/// sensor noise gives three times that.
+const SAME: f32 = 0.2;
+const RECODED_SHARE: f32 = 0.3;
+/// No coder changes a cell this much, and a running clock covers less than this share of them.
+const MOVED: f32 = 3.0;
 const CLOCK_SHARE: f32 = 0.06;
+/// Black and burnt-out cells have no noise.
+const EXPOSED: std::ops::Range<f32> = 12.0..245.0;
 const BLOCK: usize = 8;
 const BLOCKS_A_TILE: usize = 6;
 const FEWEST_TILES: usize = 6;
@@ -27,7 +32,8 @@ pub struct View {
     pub detail: f32,
     /// About 0.05 where edges are smeared over 8 pixels or more, and 0.14 for clean steps.
     pub sharpness: f32,
-    /// For a keyframe, whether it is the one before over again. Other frames repeat in any still room.
+    /// Whether it is the one before over again. Only a keyframe can say yes: other frames repeat in
+    /// any still room.
     pub repeats: Option<bool>,
     pub layout: Layout,
 }
@@ -74,8 +80,8 @@ fn pixels(image: &GrayImage) -> Option<ArrayView2<'_, u8>> {
 }
 
 impl View {
-    /// None for a picture too narrow to judge.
-    pub fn of(image: &GrayImage, keyframe_before: Option<&GrayImage>) -> Option<Self> {
+    /// `before` is the last picture of the same kind. None for one too narrow to judge.
+    pub fn of(image: &GrayImage, before: Option<&GrayImage>, is_keyframe: bool) -> Option<Self> {
         let all = pixels(image)?;
         let [height, width] = [all.nrows(), all.ncols()].map(|side| side.saturating_sub(LAGS[2]));
         if height.min(width) < CELL {
@@ -92,16 +98,20 @@ impl View {
         let rises = &middle - &near;
         let steepness =
             rises.iter().zip(&contrast).filter(|(_, c)| **c >= edgy).map(|(r, c)| r / c);
-        let before = keyframe_before.and_then(pixels).filter(|before| before.dim() == all.dim());
+        let before = before.and_then(pixels).filter(|before| before.dim() == all.dim());
+        let greys = means([all, all], [CELL, 4], |a, _| a.into());
         let repeats = before.map(|before| {
             let differences = means([all, before], [CELL, 2], |a, b| a.abs_diff(b).into());
-            share(differences.iter().map(|difference| *difference > SAME)) < CLOCK_SHARE
+            let exposed =
+                differences.iter().zip(&greys).filter(|(_, grey)| EXPOSED.contains(*grey));
+            let noisy: Vec<_> = exposed.map(|(difference, _)| *difference > SAME).collect();
+            share(differences.iter().map(|difference| *difference > MOVED)) < CLOCK_SHARE
+                && (!is_keyframe || share(noisy.into_iter()) < RECODED_SHARE)
         });
+        let repeats =
+            if is_keyframe { repeats.or(Some(false)) } else { repeats.filter(|yes| !yes) };
         Some(Self {
-            brightness: quantile(
-                means([all, all], [CELL, 4], |a, _| a.into()).into_iter().collect(),
-                0.9,
-            ),
+            brightness: quantile(greys.into_iter().collect(), 0.9),
             detail: share((far - middle).iter().map(|energy| *energy > DETAILED)),
             sharpness: quantile(steepness.collect(), 0.5),
             repeats,
@@ -149,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_layout_survives_other_light_but_not_a_turn() {
-        let layout = |image| View::of(&image, None).unwrap().layout;
+        let layout = |image| View::of(&image, None, true).unwrap().layout;
         let usual = layout(room(0, |grey| grey));
         assert_eq!(usual.likeness(&layout(room(0, |grey| 120 - grey / 3))), Some(1.0));
         assert!(usual.likeness(&layout(room(52, |grey| grey))).unwrap() < 0.2);
@@ -162,7 +172,7 @@ mod tests {
         #[test]
         fn any_picture_gives_finite_figures_and_repeats_itself(size in [1..120u32, 1..120u32], grain: u8) {
             let image = GrayImage::from_fn(size[0], size[1], |x, y| [((x * y) as u8).wrapping_mul(grain)].into());
-            if let Some(view) = View::of(&image, Some(&image)) {
+            if let Some(view) = View::of(&image, Some(&image), true) {
                 prop_assert!((view.brightness + view.detail + view.sharpness).is_finite());
                 prop_assert_eq!(view.repeats, Some(true));
                 prop_assert!(view.layout.likeness(&view.layout).is_none_or(|likeness| likeness == 1.0));

@@ -1,6 +1,6 @@
 //! Zones drawn in the console: a file for each camera in the state folder, in the config's syntax.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ impl DrawnZones {
     }
 
     /// `camera` with these zones in place of any that were drawn before.
-    fn apply(&self, camera: &Camera, text: &str) -> Result<Camera, Error> {
+    pub fn apply(&self, camera: &Camera, text: &str) -> Result<Camera, Error> {
         let values = document::parse(text, &self.file, |_| None)?;
         let root = Table::root(&values, &self.file);
         root.allow(&["cameras"])?;
@@ -48,25 +48,30 @@ impl DrawnZones {
         }
     }
 
-    /// As JSON, the tables of those that `camera` has now.
+    /// The file's text, if it has no mistake.
+    fn sound_text(&self, camera: &Camera) -> Option<String> {
+        document::read(&self.file).ok().filter(|text| self.apply(camera, text).is_ok())
+    }
+
+    /// As JSON, the tables of those that apply.
     pub fn tables(&self, camera: &Camera) -> Value {
         let all: Value =
-            toml::from_str(&document::read(&self.file).unwrap_or_default()).unwrap_or_default();
-        let drawn = &camera.policy.zones[camera.configured_zones..];
+            toml::from_str(&self.sound_text(camera).unwrap_or_default()).unwrap_or_default();
         let applies = |table: &&Value| {
-            drawn.iter().any(|zone| table["name"].as_str().map(str::trim) == Some(&zone.name))
+            let mut configured = camera.policy.zones.iter().take(camera.configured_zones);
+            configured.all(|zone| table["name"].as_str().map(str::trim) != Some(&zone.name))
         };
-        all["cameras"][0]["zones"]
-            .as_array()
-            .into_iter()
+        let cameras = all["cameras"].as_array().into_iter().flatten();
+        cameras
+            .flat_map(|each| each["zones"].as_array())
             .flatten()
             .filter(applies)
             .cloned()
             .collect()
     }
 
-    /// Checks `tables` as the config's would be. Gives the camera with them, and the file's text.
-    pub fn check(&self, camera: &Camera, tables: &Value) -> Result<(Camera, String), String> {
+    /// Checks `tables` as the config's would be. Gives the file's text.
+    pub fn check(&self, camera: &Camera, tables: &Value) -> Result<String, String> {
         let document = json!({"cameras": [{"id": camera.id, "zones": tables}]});
         let text = toml::to_string(&document).map_err(|error| error.to_string())?;
         let zoned = self.apply(camera, &text).map_err(|e| format!("{}: {}", e.place, e.problem))?;
@@ -75,20 +80,13 @@ impl DrawnZones {
         {
             return Err("a zone in the config has the same name; give each its own".into());
         }
-        Ok((zoned, format!("{HEADING}{text}")))
+        Ok(format!("{HEADING}{text}"))
     }
 
     pub fn save(&self, camera: &Camera, text: &str) -> io::Result<()> {
-        let folder = self.file.parent().unwrap_or(&self.file);
-        crate::make_private_folder(folder)?;
-        let is_whole = |text: String| self.apply(camera, &text).is_ok();
-        if self.file.exists() && !document::read(&self.file).is_ok_and(is_whole) {
+        if self.file.exists() && self.sound_text(camera).is_none() {
             std::fs::copy(&self.file, self.file.with_extension("damaged"))?;
         }
-        let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-        partial.write_all(text.as_bytes())?;
-        partial.as_file().sync_all()?;
-        partial.persist(&self.file)?;
-        Ok(())
+        crate::files::write_whole(&self.file, text.as_bytes())
     }
 }

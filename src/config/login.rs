@@ -1,7 +1,7 @@
 //! Passwords and certificates, which cameras and the broker take alike.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use native_tls::Certificate;
 
@@ -74,14 +74,16 @@ pub(super) fn read_password(
 }
 
 /// systemd's copy of a file that only root may read. It names `secrets/mqtt` as `secrets_mqtt`.
-fn credential(name: &str) -> Option<PathBuf> {
+fn credential(table: &Table, path: &Path) -> Option<PathBuf> {
     let folder = PathBuf::from(std::env::var_os("CREDENTIALS_DIRECTORY")?);
-    Some(folder.join(name.replace('/', "_"))).filter(|path| path.is_file())
+    let [path, base] = [path, &table.resolve(".")].map(std::path::absolute);
+    let name = path.ok()?.strip_prefix(base.ok()?).ok()?.to_str()?.replace('/', "_");
+    Some(folder.join(name)).filter(|path| path.is_file())
 }
 
 fn read_password_file(table: &Table) -> Result<Option<Secret>, Error> {
-    let Some(name) = table.text("password_file")? else { return Ok(None) };
-    let path = credential(name).unwrap_or_else(|| table.resolve(name));
+    let Some(path) = table.path("password_file")? else { return Ok(None) };
+    let path = credential(table, &path).unwrap_or(path);
     let wrong = |cause: &dyn fmt::Display| {
         let cure = "name a readable UTF-8 file that holds only the password, on one line";
         table.error("password_file", format!("{cause}; {cure}"))

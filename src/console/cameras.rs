@@ -15,10 +15,11 @@ use super::{Overview, Refusal, Request, Site, failed, in_turn, missing};
 use crate::command::{Action, Command};
 use crate::config::{Camera, DrawnZones};
 use crate::detection::Class;
+use crate::evidence;
 use crate::journal::Write;
 use crate::rules::Zone;
+use crate::shard::stable_hash;
 use crate::source::Frame;
-use crate::{event, evidence};
 
 const SIDES: [u32; 2] = [480, 1280];
 
@@ -61,6 +62,10 @@ pub(super) async fn command(
     is_done.await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| missing("camera"))
 }
 
+fn version(tables: &Value) -> String {
+    stable_hash(&tables.to_string()).to_string()
+}
+
 pub(super) async fn zones(
     State(site): State<Arc<Site>>,
     Query(which): Query<Which>,
@@ -74,29 +79,40 @@ pub(super) async fn zones(
         Value::from_iter(camera.policy.zones.iter().take(camera.configured_zones).map(outline));
     let drawn = DrawnZones::of(&camera, &site.state_dir);
     let drawn = in_turn(&site.files, move || Ok(drawn.tables(&camera))).await?;
-    Ok(Json(json!({"configured": configured, "drawn": drawn})))
+    Ok(Json(json!({"configured": configured, "version": version(&drawn), "drawn": drawn})))
 }
 
-/// Takes the camera's drawn zones, all of them, as a list of the config's zone tables.
+/// All of a camera's drawn zones, as lists of the config's zone tables.
+#[derive(Deserialize)]
+pub(super) struct Redrawing {
+    /// The `version` that they were loaded with.
+    was: String,
+    zones: Value,
+}
+
 pub(super) async fn save_zones(
     State(site): State<Arc<Site>>,
     Query(which): Query<Which>,
-    Json(tables): Json<Value>,
+    Json(Redrawing { was, zones }): Json<Redrawing>,
 ) -> Result<StatusCode, Refusal> {
     let (camera, _) = find(&site, which.camera).await?;
     let (drawn, daemon) = (DrawnZones::of(&camera, &site.state_dir), site.daemon.clone());
-    let (id, body) = (camera.id.clone(), json!({"action": "zones", "zones": tables}).to_string());
+    let write = Write::command(&camera.id, "console", &json!({"action": "zones", "zones": zones}));
     // It runs to its end even if the browser goes, so that the file and the daemon agree.
     let save = move || {
-        let (zoned, text) =
-            drawn.check(&camera, &tables).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
+        let text = drawn.check(&camera, &zones).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
+        if version(&drawn.tables(&camera)) != was {
+            return Err((
+                StatusCode::CONFLICT,
+                "the zones have been changed elsewhere; load this page again".into(),
+            ));
+        }
         drawn
             .save(&camera, &text)
             .map_err(|error| failed(format!("cannot save the zones: {error}")))?;
         tracing::info!("camera {}: zones saved from the console", camera.id);
-        daemon.blocking_send(Request::Rezone(zoned.into())).map_err(failed)
+        daemon.blocking_send(Request::Rezone { camera: camera.id, text }).map_err(failed)
     };
     in_turn(&site.files, save).await?;
-    let write = Write::Command { time: event::now(), camera: id, origin: "console", body };
     site.ask(|reply| Request::Record(vec![write], reply)).await.map(|()| StatusCode::NO_CONTENT)
 }

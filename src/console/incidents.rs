@@ -12,8 +12,7 @@ use tower_http::services::ServeFile;
 use uuid::Uuid;
 
 use super::{Refusal, Request, Site, failed, in_turn, missing};
-use crate::event;
-use crate::evidence::Part;
+use crate::evidence::{Part, keep_as_negatives};
 use crate::geometry::Rect;
 use crate::journal::{History, Summary, Write};
 
@@ -81,14 +80,13 @@ pub(super) async fn mark_false(
     if alarm["test"] == true {
         return Err((StatusCode::BAD_REQUEST, "a drill is not a false alarm".into()));
     }
-    let camera = alarm["camera"].as_str().unwrap_or_default().into();
-    let body = json!({"action": "false", "incident": id}).to_string();
-    let command = Write::Command { time: event::now(), camera, origin: "console", body };
+    let camera = alarm["camera"].as_str().unwrap_or_default();
+    let command = Write::command(camera, "console", &json!({"action": "false", "incident": id}));
     let writes = vec![Write::FalseAlarm { incident: id.to_string() }, command];
     site.ask(|reply| Request::Record(writes, reply)).await?;
     let folder = site.evidence.clone();
     let kept =
-        in_turn(&site.pictures, move || folder.keep_as_negatives(id).map_err(failed)).await?;
+        in_turn(&site.pictures, move || keep_as_negatives(&folder, id).map_err(failed)).await?;
     Ok(Json(json!({"negatives": kept})))
 }
 

@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use self::guard::Guard;
-pub use self::request::{CameraStatus, Overview, Published, Request, Work};
+pub use self::request::{CameraStatus, Overview, Request, Work};
 use crate::config::Config;
 use crate::evidence::Folder;
 

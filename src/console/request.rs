@@ -7,8 +7,8 @@ use tokio::sync::oneshot::Sender;
 
 use crate::command::Command;
 use crate::config::Camera;
+use crate::event::Published;
 use crate::journal::Write;
-use crate::rules::State;
 use crate::source::Frame;
 
 pub enum Request {
@@ -18,8 +18,11 @@ pub enum Request {
     Camera(String, Sender<Option<(Camera, Option<Frame>)>>),
     /// The answer is whether there is such a camera.
     Command(Command, Sender<bool>),
-    /// A camera with new zones.
-    Rezone(Box<Camera>),
+    /// A camera's drawn zones, as they have been saved.
+    Rezone {
+        camera: String,
+        text: String,
+    },
     Record(Vec<Write>, Sender<()>),
 }
 
@@ -41,15 +44,6 @@ pub struct CameraStatus {
     pub picture_age_s: Option<f64>,
     #[serde(flatten)]
     pub work: Work,
-}
-
-/// A camera's retained state.
-#[derive(Serialize)]
-pub struct Published {
-    #[serde(flatten)]
-    pub state: State,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub snoozed_until: Option<String>,
 }
 
 /// Since the daemon started.

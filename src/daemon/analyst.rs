@@ -55,6 +55,8 @@ impl Analyst {
                 has_failed |= !self.serve(&turn, working);
             }
         }
+        // A camera that it has put back in line is now for those who take over.
+        self.hub.inbox.interrupt();
     }
 
     /// Analyses one frame, if the camera has one. False if the detector failed on it.

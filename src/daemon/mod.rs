@@ -18,13 +18,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use sd_notify::NotifyState;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use self::crew::{Crew, Proven};
 use self::hub::{Hub, Report};
 use self::post::{Ledger, PostProcessor};
-use self::reload::Loaded;
+use self::reload::Reload;
 use self::system::{Order, Signals, notify};
 use crate::command::Command;
 use crate::config::{Config, MAX_WATCHED};
@@ -35,6 +34,7 @@ use crate::shard::Shard;
 use crate::source;
 
 const TICK: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_secs(20);
 /// How long a stop waits for the broker to take what is pending, and then for the threads.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
@@ -52,8 +52,7 @@ struct Daemon {
     console: Option<Console>,
     commands: mpsc::Sender<Command>,
     requests: mpsc::Sender<Request>,
-    /// The config that a SIGHUP is loading, and whether another has come since.
-    loading: (JoinSet<anyhow::Result<Loaded>>, bool),
+    reload: Reload,
     is_advancing: bool,
 }
 
@@ -118,7 +117,7 @@ impl Daemon {
             console: None,
             commands,
             requests,
-            loading: Default::default(),
+            reload: Reload::default(),
             is_advancing: true,
         };
         daemon.start_courier();
@@ -158,6 +157,7 @@ impl Daemon {
         let watchdog = sd_notify::watchdog_enabled();
         let mut ticks = interval(watchdog.map_or(TICK, |limit| (limit / 3).clamp(TICK / 20, TICK)));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut tidying = interval(TIDY_EVERY);
         while self.post.unplayed().is_none() {
             tokio::select! {
                 Some(report) = inputs.reports.recv() => match report {
@@ -167,8 +167,9 @@ impl Daemon {
                 },
                 Some(command) = inputs.commands.recv() => drop(self.post.obey(&command)),
                 Some(request) = inputs.requests.recv() => self.answer(request).await,
-                Some(Ok(loaded)) = self.loading.0.join_next() => self.apply(loaded),
+                Some(Ok(loaded)) = self.reload.loading.join_next() => self.apply(loaded),
                 _ = ticks.tick() => self.tick(watchdog.is_some()),
+                _ = tidying.tick() => system::return_free_memory(),
                 order = inputs.signals.next() => match order {
                     Order::Reload => self.begin_reload(),
                     Order::Stop => break,

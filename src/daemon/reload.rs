@@ -1,5 +1,7 @@
 //! SIGHUP. All that can fail is done first, off this thread, so an error changes nothing.
 
+use tokio::task::JoinSet;
+
 use super::Daemon;
 use super::crew::{Crew, Proven};
 use crate::config::Config;
@@ -10,15 +12,30 @@ pub(super) struct Loaded {
     model: Option<Proven>,
 }
 
+#[derive(Default)]
+pub(super) struct Reload {
+    /// One at most.
+    pub loading: JoinSet<anyhow::Result<Loaded>>,
+    is_asked_again: bool,
+    /// Cameras, and the zones saved for them since the config that is loading was read.
+    rezoned: Vec<(String, String)>,
+}
+
+impl Reload {
+    pub fn note_rezoned(&mut self, camera: String, text: String) {
+        self.rezoned.extend((!self.loading.is_empty()).then_some((camera, text)));
+    }
+}
+
 impl Daemon {
     pub(super) fn begin_reload(&mut self) {
-        if !self.loading.0.is_empty() {
-            self.loading.1 = true;
+        if !self.reload.loading.is_empty() {
+            self.reload.is_asked_again = true;
             return;
         }
         let (file, shard, old) = (self.file.clone(), self.shard, self.config.clone());
         let is_sound = self.crew.as_ref().is_some_and(|crew| !crew.is_at_fault());
-        self.loading.0.spawn_blocking(move || {
+        self.reload.loading.spawn_blocking(move || {
             let mut config = Config::load(Some(&file))?;
             config.select_cameras(shard)?;
             for (key, is_same) in [
@@ -44,7 +61,10 @@ impl Daemon {
             }
             Err(error) => tracing::error!("{error:#}. The reload failed, and the old config stays"),
         }
-        if std::mem::take(&mut self.loading.1) {
+        for (camera, text) in std::mem::take(&mut self.reload.rezoned) {
+            self.post.rezone(&camera, &text, &self.config.state_dir);
+        }
+        if std::mem::take(&mut self.reload.is_asked_again) {
             self.begin_reload();
         }
     }

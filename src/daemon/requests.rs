@@ -11,7 +11,10 @@ impl Daemon {
             Request::IsAdvancing(reply) => drop(reply.send(self.is_advancing)),
             Request::Camera(id, reply) => drop(reply.send(self.post.camera(&id))),
             Request::Command(command, reply) => drop(reply.send(self.post.obey(&command))),
-            Request::Rezone(camera) => self.post.rezone(&camera),
+            Request::Rezone { camera, text } => {
+                self.post.rezone(&camera, &text, &self.config.state_dir);
+                self.reload.note_rezoned(camera, text);
+            }
             Request::Record(writes, reply) => {
                 let journal = &self.post.ledger.journal;
                 journal.write(writes);

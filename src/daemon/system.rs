@@ -1,4 +1,4 @@
-//! Signals, systemd and the limit on open files.
+//! Signals, systemd, open files and memory.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
@@ -47,5 +47,19 @@ pub(super) fn allow_many_files() {
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
         tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}
+
+/// glibc keeps what a wake or a lost connection has freed, in an arena for each thread, and so the
+/// process would creep up to the sum of their peaks.
+pub(super) fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: this is its signature, and any argument is valid.
+        #[expect(unsafe_code)]
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }

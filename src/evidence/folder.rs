@@ -1,17 +1,11 @@
 //! The files, and their limits.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use uuid::Uuid;
 
-use super::snapshot::jpeg;
-use crate::config;
-use crate::replay::{Replay, Viewpoint};
-
-/// Frames of one clip are much alike, so a few teach as much as all.
-const NEGATIVES_A_CLIP: usize = 6;
+use crate::{config, files};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
@@ -24,7 +18,7 @@ pub enum Part {
 #[derive(Clone)]
 pub struct Folder {
     evidence: PathBuf,
-    negatives: PathBuf,
+    pub(super) negatives: PathBuf,
 }
 
 impl Folder {
@@ -43,16 +37,13 @@ impl Folder {
     }
 
     pub(super) fn create(&self) -> anyhow::Result<()> {
-        crate::make_private_folder(&self.evidence)
+        files::make_private_folder(&self.evidence)
             .with_context(|| self.evidence.display().to_string())
     }
 
     pub(super) fn write(&self, incident: Uuid, part: Part, bytes: &[u8]) -> anyhow::Result<()> {
-        self.create()?;
-        let mut partial = tempfile::NamedTempFile::new_in(&self.evidence)?;
-        partial.write_all(bytes)?;
-        partial.persist(self.path(incident, part))?;
-        Ok(())
+        let path = self.path(incident, part);
+        files::write_whole(&path, bytes).with_context(|| path.display().to_string())
     }
 
     /// Oldest first. Files that are not ours are neither counted nor removed.
@@ -76,31 +67,13 @@ impl Folder {
         files.sort();
         let mut bytes = 0;
         for (age, size, path) in files {
-            bytes += size;
-            if (bytes > limits.max_bytes || age > limits.keep_for)
-                && let Err(error) = std::fs::remove_file(&path)
-            {
+            // One large clip must not take the small files before it along.
+            if bytes + size <= limits.max_bytes && age <= limits.keep_for {
+                bytes += size;
+            } else if let Err(error) = std::fs::remove_file(&path) {
                 tracing::warn!("cannot remove {}: {error}", path.display());
             }
         }
-    }
-
-    /// Adds an incident's frames to a YOLO data set, as pictures with nothing to find. Gives how many.
-    pub fn keep_as_negatives(&self, incident: Uuid) -> anyhow::Result<usize> {
-        let mut clip = Replay::new(&self.path(incident, Part::Clip), &Viewpoint::default());
-        let frames = std::iter::from_fn(|| clip.next_frame().ok().flatten()).take(NEGATIVES_A_CLIP);
-        let from_clip = frames.filter_map(|frame| jpeg(&frame, super::snapshot::SIDE).ok());
-        let [images, labels] =
-            ["images/train", "labels/train"].map(|name| self.negatives.join(name));
-        let mut count = 0;
-        for jpeg in std::fs::read(self.path(incident, Part::Clean)).into_iter().chain(from_clip) {
-            for (folder, ending, bytes) in [(&labels, "txt", &[][..]), (&images, "jpg", &jpeg)] {
-                crate::make_private_folder(folder)?;
-                std::fs::write(folder.join(format!("{incident}-{count}.{ending}")), bytes)?;
-            }
-            count += 1;
-        }
-        Ok(count)
     }
 }
 
@@ -124,6 +97,7 @@ mod tests {
         });
         let notes = folder.evidence.join("notes.txt");
         std::fs::write(&notes, [0; 999]).unwrap();
+        folder.write(Uuid::new_v4(), Part::Clip, &[0; 1000]).unwrap();
         for (max_bytes, left) in [(999, 3), (250, 2), (0, 0)] {
             folder.prune(config::Evidence { keep_for: Duration::from_secs(5 * 3600), max_bytes });
             assert_eq!(paths.each_ref().map(|path| path.exists()), [0, 1, 2, 3].map(|n| n < left));

@@ -2,6 +2,7 @@
 
 mod clip;
 mod folder;
+mod negatives;
 mod snapshot;
 mod trace;
 
@@ -14,6 +15,7 @@ use uuid::Uuid;
 
 pub use self::clip::Recording;
 pub use self::folder::{Folder, Part};
+pub use self::negatives::keep_as_negatives;
 pub use self::snapshot::{Snapshot, jpeg};
 pub use self::trace::Trace;
 use crate::config;

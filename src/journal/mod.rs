@@ -18,7 +18,6 @@ use tokio::time::timeout;
 pub use self::history::{History, Summary};
 use self::store::{Error, Store};
 pub use self::store::{Stored, Write};
-use crate::event::Record;
 
 /// An event goes out uncommitted after this.
 const COMMIT_WAIT: Duration = Duration::from_secs(1);
@@ -53,15 +52,15 @@ struct Shared {
 pub struct Journal(Arc<Shared>);
 
 impl Journal {
-    /// Gives what an earlier run left, or nothing if that can't be read now.
-    pub async fn open(folder: &Path) -> std::io::Result<(Self, Stored)> {
+    /// Gives what an earlier run left, unless that can't be read now.
+    pub async fn open(folder: &Path) -> std::io::Result<(Self, Option<Stored>)> {
         let desk = Mutex::new(Desk { asked: 1, ..Desk::default() });
         let shared = Arc::new(Shared { desk, wake: Condvar::new(), tried: watch::Sender::new(0) });
         let clerk = Clerk { folder: folder.into(), shared: shared.clone(), store: None };
         std::thread::Builder::new().name("journal".into()).spawn(|| clerk.run())?;
         let _ = timeout(OPEN_WAIT, shared.tried.subscribe().wait_for(|tried| *tried > 0)).await;
         let found = shared.desk.lock().found.take();
-        Ok((Self(shared), found.unwrap_or_default()))
+        Ok((Self(shared), found))
     }
 
     /// Queues `writes` as one transaction. What can't be saved now is saved once the disk is back.
@@ -94,12 +93,12 @@ impl Journal {
             || desk.set_aside_at.is_some_and(|then| then.elapsed() < 2 * RETRY)
     }
 
-    /// Once after each recovery: the events that the file has waiting. It may be a new file, so
+    /// Once after each recovery: what the file held. It may be a new file, so
     /// the caller writes again all that it holds.
-    pub fn reopened(&self) -> Option<Vec<Record>> {
+    pub fn reopened(&self) -> Option<Stored> {
         let mut desk = self.0.desk.lock();
         let is_ready = !desk.is_failing;
-        desk.found.take_if(|_| is_ready).map(|found| found.waiting)
+        desk.found.take_if(|_| is_ready)
     }
 }
 
@@ -160,9 +159,10 @@ impl Clerk {
         }
         let store = self.store.insert(Store::open(&self.folder)?);
         store.prepare()?;
-        // A disk that takes no writes may still tell which incidents are open.
+        // Before our own replace them. A disk that takes no writes may still tell them.
+        let cameras = store.read()?.cameras;
         let committed = store.commit(writes.iter());
-        self.shared.desk.lock().found = Some(store.read()?);
+        self.shared.desk.lock().found = Some(Stored { cameras, ..store.read()? });
         committed
     }
 
@@ -176,9 +176,9 @@ impl Clerk {
         self.shared.desk.lock().set_aside_at = Some(Instant::now());
         let events =
             rescued.waiting.into_iter().map(|record| Write::Event { record, waiting: true });
-        let memory = |(id, memory)| Write::Camera { id, memory: Some(memory) };
-        let rescued = events.chain(rescued.cameras.into_iter().map(memory));
-        *writes = rescued.chain(writes.drain(..)).collect();
-        self.commit(writes)
+        *writes = events.chain(writes.drain(..)).collect();
+        let committed = self.commit(writes);
+        self.shared.desk.lock().found.get_or_insert_default().cameras = rescued.cameras;
+        committed
     }
 }

@@ -69,6 +69,13 @@ pub enum Write {
     },
 }
 
+impl Write {
+    pub fn command(camera: &str, origin: &'static str, body: &impl serde::Serialize) -> Self {
+        let body = serde_json::to_string(body).unwrap_or_default();
+        Self::Command { time: crate::event::now(), camera: camera.into(), origin, body }
+    }
+}
+
 /// What a run leaves to the next.
 #[derive(Debug, Default)]
 pub struct Stored {
@@ -87,7 +94,7 @@ pub(super) struct Store {
 impl Store {
     /// It keeps SQLite's rollback journal, with which a full or read-only disk can still be read.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        crate::make_private_folder(folder)?;
+        crate::files::make_private_folder(folder)?;
         let lock = File::open(folder)?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::Taken);
@@ -117,7 +124,7 @@ impl Store {
 
     pub fn read(&self) -> Result<Stored, Error> {
         let mut events = self.connection.prepare(
-            "SELECT id, node, camera, type, body, body LIKE '%\"test\":true}'
+            "SELECT id, node, camera, type, body, json_extract(body, '$.test') IS 1
              FROM events WHERE waiting ORDER BY seq",
         )?;
         let waiting = events.query_map([], |row| {

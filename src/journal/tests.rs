@@ -10,7 +10,8 @@ async fn open(folder: &Path) -> (Journal, Stored) {
     let lock = std::fs::File::open(folder).unwrap();
     lock.lock().unwrap();
     drop(lock);
-    Journal::open(folder).await.unwrap()
+    let (journal, stored) = Journal::open(folder).await.unwrap();
+    (journal, stored.unwrap_or_default())
 }
 
 #[tokio::test]

@@ -36,7 +36,8 @@ pub struct Lookout {
     min_confidence: f32,
     history: History,
     close: Option<CloseLook>,
-    last_keyframe: Option<GrayImage>,
+    /// The last that was viewed of other frames, and of keyframes.
+    viewed: [Option<GrayImage>; 2],
 }
 
 impl Lookout {
@@ -74,10 +75,7 @@ impl Lookout {
     /// How well the camera saw in the frame that was looked at last.
     pub fn view(&mut self, is_keyframe: bool) -> Option<View> {
         let present = self.history.present()?;
-        if !is_keyframe {
-            return View::of(present, None);
-        }
-        let view = View::of(present, self.last_keyframe.replace(present.clone()).as_ref())?;
-        Some(View { repeats: view.repeats.or(Some(false)), ..view })
+        let before = self.viewed[usize::from(is_keyframe)].replace(present.clone());
+        View::of(present, before.as_ref(), is_keyframe)
     }
 }

@@ -89,7 +89,7 @@ impl Round {
         let (address, will) = (self.settings.address.clone(), self.status("offline"));
         let (mut wait, mut reported) = (FIRST_WAIT, String::new());
         loop {
-            let dialled = Instant::now();
+            let (dialled, mut was_up) = (Instant::now(), false);
             let outcome = match dial::dial(&self.settings, &client_id, &will).await {
                 Ok(link) => {
                     tracing::info!(
@@ -97,6 +97,7 @@ impl Round {
                         link.version()
                     );
                     reported.clear();
+                    was_up = true;
                     self.publisher.desk.lock().is_connected = true;
                     self.serve(link).await
                 }
@@ -112,7 +113,7 @@ impl Round {
                 return;
             }
             // A broker that is up may just have refused a message, with alarms behind it.
-            if dialled.elapsed() > LONGEST_WAIT || self.broke_on.is_some() {
+            if dialled.elapsed() > LONGEST_WAIT || (was_up && self.broke_on.is_some()) {
                 wait = FIRST_WAIT;
             }
             // A stop cuts one wait short, for a last try.

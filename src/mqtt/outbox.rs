@@ -87,9 +87,11 @@ impl Outbox {
         }
     }
 
-    /// Stops sending a topic, and leaves it to whoever owns it now.
-    pub fn abandon(&mut self, topic: &str) {
-        self.retained.remove(topic);
+    /// Removes what the broker retains there, if it came from this outbox.
+    pub fn withdraw(&mut self, topic: &str) {
+        if let Some(message) = self.retained.get_mut(topic) {
+            (message.payload, message.is_sent) = (Vec::new(), false);
+        }
     }
 
     /// Events go before state, as they are what wakes someone.

@@ -95,7 +95,7 @@ impl Publisher {
                 discovery::describe(&self.node, camera, &self.status_topic()),
             );
         } else {
-            self.desk.lock().outbox.abandon(&self.retained_topic(Kind::Discovery, camera));
+            self.change(|desk| desk.outbox.withdraw(&self.retained_topic(Kind::Discovery, camera)));
         }
     }
 

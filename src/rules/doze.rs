@@ -1,6 +1,6 @@
 //! When a camera wakes, and when it may doze again.
 //!
-//! A dozing camera gets a glance about every two seconds. A box that counts in one is a strike
+//! A dozing camera gets a glance about every two seconds. A suspicious box in one is a strike
 //! against its place. Boxes that hold still or move on get no second strike, so they cost nothing.
 
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::verdict::{Verdict, Weighed};
 use crate::detection::Detection;
 
 const STRIKES: u32 = 2;
-/// Each needless wake adds a strike that the place needs next time, up to this many.
+/// Each needless wake but the first adds a strike that the place needs next time, up to this many.
 const MOST_EXTRA_STRIKES: u32 = 3;
 /// A box this much more confident than one that was dismissed is something new.
 const SURER: f32 = 0.15;
@@ -76,7 +76,7 @@ impl Doze {
             suspect.misses += 1;
             let mut here = boxes.clone().filter(|weighed| suspect.is_at(&weighed.sighting.seen));
             let is_still = here.next().is_some_and(|first| first.verdict == Verdict::Still)
-                && !here.any(|other| other.verdict.counts());
+                && !here.any(|other| other.is_suspicious());
             // Whatever changes there next is something new.
             if is_still {
                 suspect.dismissals = 0;
@@ -86,7 +86,7 @@ impl Doze {
             }
         }
         self.pace = Pace::Doze;
-        for weighed in boxes.filter(|weighed| weighed.verdict.counts()) {
+        for weighed in boxes.filter(|weighed| weighed.is_suspicious()) {
             let pace = self.strike(at, before, weighed);
             self.pace = match (self.pace, pace) {
                 (Pace::Awake { from }, Pace::Awake { from: other }) => {
@@ -113,7 +113,7 @@ impl Doze {
         }
         (suspect.seen, suspect.misses, suspect.struck_at) = (seen, 0, at);
         suspect.strikes += 1;
-        let extra = if suspect.excuses(&seen) { suspect.dismissals } else { 0 };
+        let extra = if suspect.excuses(&seen) { suspect.dismissals - 1 } else { 0 };
         let from = suspect.since.max(at.saturating_sub(persist + RUN_UP));
         if suspect.strikes >= STRIKES + extra.min(MOST_EXTRA_STRIKES) {
             Pace::Awake { from }

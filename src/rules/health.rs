@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sight::Sight;
 use super::{Decision, Observation};
+use crate::view::View;
 
 /// Long enough for a stalled connection to be rebuilt, and to give a keyframe, unreported.
 const NO_VIDEO_AFTER: Duration = Duration::from_secs(18);
@@ -17,6 +18,8 @@ const CAUGHT_UP: Duration = Duration::from_secs(8);
 const RELAPSE: Duration = Duration::from_secs(300);
 const FREE_RELAPSES: u32 = 1;
 const STEADY: Duration = Duration::from_secs(60);
+/// A picture that is spoilt this long is a fault, though no one cause has lasted.
+const SPOILT_SOMEHOW: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -114,20 +117,7 @@ impl Health {
                 self.sign(at, Fault::NoVideo, Some(false));
                 self.sign(at, Fault::Unauthorized, Some(false));
             }
-            Observation::View(ref view) => {
-                let mut explained = false;
-                for (fault, sign) in self.sight.signs(at, view) {
-                    // Under a worse fault there is no telling, and none of ours begins or ends.
-                    if ignored.contains(&fault) {
-                        self.sign(at, fault, Some(false));
-                    } else if explained {
-                        self.statuses.entry(fault).or_default().doubted_since = None;
-                    } else if fault != Fault::Frozen || view.repeats.is_some() {
-                        self.sign(at, fault, sign);
-                    }
-                    explained |= sign == Some(true) && !ignored.contains(&fault);
-                }
-            }
+            Observation::View(ref view) => self.see(at, view, ignored),
             Observation::Condition(fault, present) => self.sign(at, fault, Some(present)),
             Observation::Late => self.last_late_at = Some(at),
             Observation::Tick if !self.ended => self.tick(at),
@@ -142,6 +132,39 @@ impl Health {
             _ => {}
         }
         std::mem::take(&mut self.decisions)
+    }
+
+    fn see(&mut self, at: Duration, view: &View, ignored: &[Fault]) {
+        let signs = self.sight.signs(at, view, ignored);
+        let worst = self.sight.worst;
+        for (fault, sign) in signs {
+            let is_other = |other: &Fault| *other != fault && self.has(*other);
+            // One fault stands for all until another takes over, and none ends under a worse one.
+            let stands_in = self.has(fault) && !Fault::OF_PICTURE.iter().any(is_other);
+            let is_hidden =
+                worst.is_some_and(|worst| worst != fault && (stands_in || sign != Some(false)));
+            self.sign(at, fault, sign.filter(|_| !is_hidden || ignored.contains(&fault)));
+        }
+        if let Some(worst) = worst
+            && self.sight.spoilt_for >= SPOILT_SOMEHOW
+            && !Fault::OF_PICTURE.iter().any(|fault| self.has(*fault))
+        {
+            self.flip(at, worst);
+        }
+    }
+
+    /// The picture shows nothing of a fire that may be there.
+    pub fn is_blind(&self) -> bool {
+        self.sight.worst.is_some_and(|fault| fault != Fault::Frozen)
+    }
+
+    /// Keyframes keep differing, so a picture that holds still is of a still scene.
+    pub fn is_live(&self) -> bool {
+        self.sight.fresh_keyframes >= 2
+    }
+
+    pub fn note_movement(&mut self) {
+        self.sight.fresh_keyframes = 0;
     }
 
     fn tick(&mut self, at: Duration) {
@@ -171,9 +194,13 @@ impl Health {
         // A repeat shows that the picture has been the same since the keyframe before.
         let since =
             if fault == Fault::Frozen && !status.raised { self.sight.repeats_from } else { at };
-        if at < *status.doubted_since.get_or_insert(since) + delay {
-            return;
+        if at >= *status.doubted_since.get_or_insert(since) + delay {
+            self.flip(at, fault);
         }
+    }
+
+    fn flip(&mut self, at: Duration, fault: Fault) {
+        let status = self.statuses.entry(fault).or_default();
         (status.raised, status.doubted_since) = (!status.raised, None);
         if status.raised {
             let is_relapse = status.restored_at.is_some_and(|then| at < then + RELAPSE);

@@ -43,14 +43,15 @@ pub struct Incident {
 pub(super) struct Incidents {
     pub tracks: Tracks,
     pub open: Option<Incident>,
-    /// That of the open incident.
+    /// That of the open incident, or when it was taken up, and how long it had lasted by then.
     onset: Duration,
+    earlier: Duration,
 }
 
 impl Incidents {
     /// Takes up an incident from before a restart, as if its place had just been seen.
     pub fn resume(&mut self, at: Duration, incident: &Incident, last: &Weighed) {
-        self.onset = at.saturating_sub(incident.latest.duration);
+        (self.onset, self.earlier) = (at, incident.latest.duration);
         self.open = Some(incident.clone());
         let mut track = Track::new(self.onset, last);
         track.burning = true;
@@ -97,8 +98,9 @@ impl Incidents {
 
         let Weighed { sighting, zone, rules, .. } = &track.latest;
         let open = self.open.as_ref();
-        let onset = open.map_or(track.onset, |_| self.onset);
-        let duration = at.saturating_sub(onset);
+        let (onset, earlier) =
+            open.map_or((track.onset, Duration::ZERO), |_| (self.onset, self.earlier));
+        let duration = earlier.saturating_add(at.saturating_sub(onset));
         let area = track.place.area().min(sighting.seen.rect.area());
         let before = open.map(|incident| incident.latest.severity);
         let severity = rules.severity(area, duration).max(before.unwrap_or(Severity::Low));
@@ -108,7 +110,7 @@ impl Incidents {
 
         self.tracks.0[index].burning = true;
         self.open = Some(Incident { latest: latest.clone(), latched, snoozed: false });
-        self.onset = onset;
+        (self.onset, self.earlier) = (onset, earlier);
         match before {
             None => Some((Stage::Alarm, latest)),
             Some(before) => (new_place || severity > before).then_some((Stage::Escalated, latest)),

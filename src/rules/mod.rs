@@ -27,6 +27,7 @@ use self::incident::Incidents;
 pub use self::incident::{Incident, Report, Stage};
 pub use self::schedule::Hours;
 pub use self::settings::{ClassRules, Rules, Sensitivity, Severity};
+use self::track::Hold;
 pub use self::track::Track;
 pub use self::verdict::{Verdict, Weighed};
 pub use self::zone::{Policy, Zone};
@@ -152,7 +153,6 @@ impl Judge {
 
     /// Carries on from `memory`, with watching beginning `at` this time.
     pub fn resume(policy: &Policy, at: Duration, memory: &Memory) -> Self {
-        let longest = memory.incidents.iter().map(|incident| incident.latest.duration).max();
         let mut judge = Self {
             policy: policy.clone(),
             incidents: PerClass::from_fn(|_| Incidents::default()),
@@ -163,16 +163,24 @@ impl Judge {
             active: PerClass::from_fn(|_| vec![false; policy.zones.len()]),
             boxes: PerClass::from_fn(|_| Vec::new()),
             last_frame_at: None,
-            watched: longest.unwrap_or_default(),
+            watched: Duration::ZERO,
         };
         for incident in &memory.incidents {
-            let seen = incident.latest.seen;
-            let sighting = Sighting { seen, change: None, close: false, frozen: false };
-            let last = judge.weighed(&sighting);
-            judge.incidents[seen.class].resume(judge.watched, incident, &last);
-            judge.doze.pace = Pace::Burning;
+            judge.take_up(incident);
         }
         judge
+    }
+
+    /// Opens an incident from before a restart. False if its class already has one.
+    pub fn take_up(&mut self, incident: &Incident) -> bool {
+        let seen = incident.latest.seen;
+        if self.incidents[seen.class].open.is_some() {
+            return false;
+        }
+        let last = self.weighed(&Sighting { seen, change: None, close: false, frozen: false });
+        self.incidents[seen.class].resume(self.watched, incident, &last);
+        self.doze.pace = Pace::Burning;
+        true
     }
 
     pub fn memory(&self) -> Memory {
@@ -194,6 +202,8 @@ impl Judge {
             Observation::Frame(sightings) => stages = self.judge_frame(at, sightings),
             Observation::Glance(sightings) => self.glance(at, sightings),
             Observation::LocalTime(time) => self.local_time = Some(*time),
+            // Frames from before now are still to come, and must not find themselves snoozed.
+            Observation::Snooze(Duration::ZERO) => self.snoozed_until = Duration::ZERO,
             Observation::Snooze(length) => self.snoozed_until = at + *length,
             Observation::Reset => {
                 stages.extend(Class::ALL.into_iter().filter_map(|c| self.incidents[c].reset()))
@@ -210,11 +220,19 @@ impl Judge {
         self.last_frame_at = Some(at.max(last));
         let step = at.saturating_sub(last).min(LONGEST_STEP);
         self.watched += step;
+        if !sightings.iter().any(|sighting| sighting.frozen) {
+            self.health.note_movement();
+        }
+        let hold = match (self.health.is_blind(), self.health.is_live()) {
+            (true, _) => Hold::All,
+            (false, false) => Hold::Frozen,
+            (false, true) => Hold::None,
+        };
         let mut stages = Vec::new();
         for class in Class::ALL {
             self.weigh(class, sightings);
             let incidents = &mut self.incidents[class];
-            incidents.tracks.advance(self.watched, step, &self.boxes[class]);
+            incidents.tracks.advance(self.watched, step, &self.boxes[class], hold);
             stages.extend(incidents.review(self.watched, at < self.snoozed_until));
         }
         let is_building = self.tracks().any(Track::is_building);

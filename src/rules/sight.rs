@@ -19,6 +19,14 @@ pub(super) struct Sight {
     last_keyframe_at: Duration,
     /// The time of the keyframe that the latest was compared with.
     pub repeats_from: Duration,
+    repeats: Option<bool>,
+    /// Those in a row that differed from the one before.
+    pub fresh_keyframes: u32,
+    /// The first fault that the latest view has the sign of.
+    pub worst: Option<Fault>,
+    /// Since the last view that was clearly good.
+    pub spoilt_for: Duration,
+    last_view_at: Duration,
 }
 
 /// True below `bad`, false from `good`, and unclear between them.
@@ -32,8 +40,15 @@ impl Sight {
     }
 
     /// In the order of [`Fault::OF_PICTURE`].
-    pub fn signs(&mut self, at: Duration, view: &View) -> [(Fault, Option<bool>); 5] {
-        if view.repeats.is_some() {
+    pub fn signs(
+        &mut self,
+        at: Duration,
+        view: &View,
+        ignored: &[Fault],
+    ) -> [(Fault, Option<bool>); 5] {
+        if let Some(repeats) = view.repeats {
+            self.repeats = Some(repeats);
+            self.fresh_keyframes = if repeats { 0 } else { self.fresh_keyframes.saturating_add(1) };
             self.repeats_from = std::mem::replace(&mut self.last_keyframe_at, at);
         }
         let usual = self.usual.as_ref().map(|(_, usual)| usual);
@@ -45,14 +60,26 @@ impl Sight {
         let signs = [
             below(view.brightness, dark, dark + 6.0),
             below(view.detail, blank, blank + 0.08),
-            view.repeats,
+            self.repeats,
             below(view.sharpness, soft, soft + 0.006),
             likeness.and_then(|likeness| below(likeness, 0.25, 0.35)),
         ];
         if [0, 1, 3, 4].iter().all(|index| signs[*index] != Some(true)) {
             self.learn(at, view, likeness.is_none(), signs[4] == Some(false));
         }
-        std::array::from_fn(|index| (Fault::OF_PICTURE[index], signs[index]))
+        let is_unclear = [0, 1, 3].iter().any(|index| signs[*index].is_none());
+        let signs = std::array::from_fn(|index| match Fault::OF_PICTURE[index] {
+            fault if ignored.contains(&fault) => (fault, Some(false)),
+            fault => (fault, signs[index]),
+        });
+        self.worst = signs.iter().find(|(_, sign)| *sign == Some(true)).map(|(fault, _)| *fault);
+        let step = at.saturating_sub(std::mem::replace(&mut self.last_view_at, at));
+        match self.worst {
+            Some(_) => self.spoilt_for += step.min(SETTLE),
+            None if is_unclear => {}
+            None => self.spoilt_for = Duration::ZERO,
+        }
+        signs
     }
 
     fn learn(&mut self, at: Duration, view: &View, is_unknown: bool, is_usual: bool) {

@@ -30,6 +30,15 @@ pub(super) fn same_place(a: Rect, b: Rect) -> Option<f32> {
     (a.overlap(b) >= SAME_PLACE).then(|| a.iou(b))
 }
 
+/// Which alarms are kept from clearing, as the picture can't be trusted to show their fire.
+#[derive(Clone, Copy)]
+pub(super) enum Hold {
+    All,
+    /// Those that have a box on a picture that does not move.
+    Frozen,
+    None,
+}
+
 #[derive(Clone, Debug)]
 pub struct Track {
     /// Smoothed, so that one wild box neither moves the place nor raises the severity.
@@ -45,6 +54,8 @@ pub struct Track {
     /// Watched time since the latest box.
     unseen_for: Duration,
     pub seen_now: bool,
+    /// It has had enough evidence to be worth watching to its end.
+    has_promised: bool,
     /// It has persisted, and belongs to the open incident.
     pub burning: bool,
 }
@@ -59,6 +70,7 @@ impl Track {
             evidence: 0.0,
             unseen_for: Duration::ZERO,
             seen_now: true,
+            has_promised: false,
             burning: false,
         }
     }
@@ -78,8 +90,7 @@ impl Track {
 
     /// It is on its way to an alarm.
     pub(super) fn is_building(&self) -> bool {
-        let seconds = self.evidence * self.latest.rules.persist.as_secs_f64();
-        let is_near = seconds >= WORTH_WATCHING_S || self.latest.rules.persist <= GRACE;
+        let is_near = self.has_promised || self.latest.rules.persist <= GRACE;
         is_near && !self.burning && !self.has_persisted()
     }
 
@@ -97,6 +108,7 @@ impl Track {
     fn add_evidence(&mut self, seconds: f64) {
         let persist = self.latest.rules.persist.as_secs_f64().max(f64::MIN_POSITIVE);
         self.evidence = (self.evidence + seconds / persist).clamp(0.0, 1.0);
+        self.has_promised |= self.evidence * persist >= WORTH_WATCHING_S;
     }
 
     fn hit(&mut self, at: Duration, step: Duration, weighed: &Weighed) {
@@ -118,9 +130,14 @@ impl Track {
         self.seen_now = true;
     }
 
-    fn miss(&mut self, step: Duration, others: &[Weighed]) {
+    fn miss(&mut self, step: Duration, others: &[Weighed], hold: Hold) {
         self.add_evidence(-DECAY * step.as_secs_f64());
-        let held = self.burning && others.iter().any(|w| w.holds_alarm() && self.fit(w).is_some());
+        let held = self.burning
+            && match hold {
+                Hold::All => true,
+                Hold::Frozen => others.iter().any(|w| w.holds_alarm() && self.fit(w).is_some()),
+                Hold::None => false,
+            };
         self.unseen_for += if held { Duration::ZERO } else { step };
         self.seen_now = false;
     }
@@ -140,7 +157,7 @@ impl Track {
 pub(super) struct Tracks(pub Vec<Track>);
 
 impl Tracks {
-    pub fn advance(&mut self, at: Duration, step: Duration, boxes: &[Weighed]) {
+    pub fn advance(&mut self, at: Duration, step: Duration, boxes: &[Weighed], hold: Hold) {
         let counting: Vec<_> = boxes.iter().filter(|weighed| weighed.verdict.counts()).collect();
         // The strongest claim comes first. A weaker track that wants the same box is the same place.
         self.0.sort_by(|a, b| b.burning.cmp(&a.burning).then(b.evidence.total_cmp(&a.evidence)));
@@ -152,7 +169,7 @@ impl Tracks {
                     claimed[index] = true;
                     track.hit(at, step, counting[index]);
                 }
-                None => track.miss(step, boxes),
+                None => track.miss(step, boxes, hold),
             }
             track.is_alive()
         });

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::settings::ClassRules;
 use crate::detection::Sighting;
 
+const NEARLY: f32 = 0.65;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// It is confident, and it changes.
@@ -76,6 +78,15 @@ impl Weighed {
     /// A fire on a frozen picture looks still, and that must not clear its alarm.
     pub(super) fn holds_alarm(&self) -> bool {
         self.sighting.frozen && self.verdict != Verdict::Masked
+    }
+
+    /// It counts, or is a little too faint and changes as flame does. One glance sees little.
+    pub(super) fn is_suspicious(&self) -> bool {
+        let Sighting { seen, change, close, .. } = self.sighting;
+        let is_nearly = self.verdict == Verdict::TooFaint
+            && !close
+            && seen.confidence >= NEARLY * self.rules.min_confidence;
+        self.verdict.counts() || (is_nearly && change >= Some(self.rules.faint_change))
     }
 
     /// There was earlier video to compare it with, or none is needed.

@@ -25,7 +25,7 @@ use crate::source::{self, Decoder, Frame, Packet};
 /// An awake camera has five frames a second analysed.
 pub const SAMPLE_INTERVAL: Duration = Duration::from_millis(200);
 /// How well the camera sees is measured on keyframes this far apart, or failing those on any frame.
-const VIEW_INTERVALS: [Duration; 2] = [Duration::from_millis(1700), Duration::from_millis(4600)];
+const VIEW_INTERVAL: Duration = Duration::from_millis(1700);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,6 +45,7 @@ pub struct Watch {
     hardware_has_failed: bool,
     decoded: VecDeque<Frame>,
     viewed_at: Option<Duration>,
+    keyframe_viewed_at: Option<Duration>,
     awake_for: Duration,
 }
 
@@ -146,8 +147,11 @@ impl Watch {
     }
 
     fn is_view_due(&self, frame: &Frame) -> bool {
-        let interval = VIEW_INTERVALS[usize::from(!frame.is_keyframe)];
-        self.viewed_at.is_none_or(|then| frame.at >= then + interval)
+        let (last, interval) = match frame.is_keyframe {
+            true => (self.keyframe_viewed_at, VIEW_INTERVAL),
+            false => (self.viewed_at, plan::LONGEST_GLANCE_INTERVAL),
+        };
+        last.is_none_or(|then| frame.at > then + interval)
     }
 
     /// What the rules are to be told of the frame that [`Self::next`] gave.
@@ -166,6 +170,9 @@ impl Watch {
         }];
         if self.is_view_due(frame) {
             self.viewed_at = Some(frame.at);
+            if frame.is_keyframe {
+                self.keyframe_viewed_at = Some(frame.at);
+            }
             observations.extend(self.lookout.view(frame.is_keyframe).map(Observation::View));
         }
         self.awake_for += if gaze == Gaze::Awake { SAMPLE_INTERVAL } else { Duration::ZERO };

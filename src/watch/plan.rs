@@ -11,7 +11,7 @@ use crate::source::Packet;
 
 const GLANCE_INTERVAL: Duration = Duration::from_secs(2);
 /// Where keyframes are further apart, a glance at each would make alarms late.
-const LONGEST_GLANCE_INTERVAL: Duration = Duration::from_millis(4500);
+pub(super) const LONGEST_GLANCE_INTERVAL: Duration = Duration::from_millis(4500);
 const SLOW_INTERVAL: Duration = Duration::from_millis(600);
 /// A keyframe this little too late for its purpose still serves.
 const SLACK: Duration = Duration::from_millis(250);

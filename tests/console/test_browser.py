@@ -39,7 +39,7 @@ def test_a_false_alarm_is_seen_marked_and_masked(site, broker, subscriber, page,
     yard, requests, errors = Camera(load(quiet)), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
-    page.on("dialog", lambda dialog: errors.append(dialog))
+    page.on("dialog", lambda dialog: dialog.type == "confirm" or errors.append(dialog))
     daemon = site.daemon(broker.table, camera(NAME, Fleet([yard]).url(0)))
     daemon.says("console is at")
     page.goto(site.url)
@@ -49,11 +49,14 @@ def test_a_false_alarm_is_seen_marked_and_masked(site, broker, subscriber, page,
     assert not site.api("cameras")["cameras"][0]["awake"]
 
     yard.cued = load(burning)
+    page.goto(f"{site.url}/#incident?id=00000000-0000-4000-8000-000000000000")
+    expect(page.get_by_text("there is no such incident")).to_be_visible()
     page.get_by_role("link", name=f"Fire at {NAME}").click()
     assert plays(page) > 10
     expect(page.get_by_role("img", name="Confidence")).to_be_visible()
     assert page.get_by_alt_text("Snapshot").evaluate("image => image.naturalWidth") == 640
 
+    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="False alarm").click()
     expect(page.get_by_text("Nothing is masked until you save")).to_be_visible()
     assert site.api("zones", camera=NAME)["drawn"] == []
@@ -71,6 +74,10 @@ def test_a_false_alarm_is_seen_marked_and_masked(site, broker, subscriber, page,
     size = canvas.bounding_box()
     for x, y in [(0.4, 0.05), (0.85, 0.05), (0.85, 0.9), (0.4, 0.9)]:
         canvas.click(position={"x": x * size["width"], "y": y * size["height"]})
+    page.get_by_label("Wait this long").fill("30")
+    expect(page.get_by_label("Ignore fire")).not_to_be_checked()
+    page.get_by_label("Wait this long").fill("")
+    page.get_by_label("Ignore fire").check()
     page.get_by_role("button", name="Save zones").click()
     expect(page.get_by_role("status").first).to_contain_text("Saved")
     assert page.evaluate("document.documentElement.scrollWidth") == 390

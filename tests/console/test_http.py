@@ -10,7 +10,7 @@ import uuid
 
 import jsonschema
 import pytest
-from rig import BINARY, ROOT, until
+from rig import BINARY, DEMO, ROOT, until
 from rig.site import camera
 
 AWKWARD = 'dock "1" \\ <b>é'
@@ -114,9 +114,12 @@ def test_bad_commands_and_zones_change_nothing(site, subscriber, daemon):
         (crossing, 400, b"crosses"),
         ([[0] * 200_000], 413, b"limit"),
         (None, 400, b""),
+        ([], 409, b"changed elsewhere"),
     ]:
         kind = {"Content-Type": "application/json"}
-        answer = fetch(site, "/api/zones?camera=a", "PUT", json.dumps(zones), **kind)
+        answer = fetch(
+            site, "/api/zones?camera=a", "PUT", json.dumps({"was": "", "zones": zones}), **kind
+        )
         assert answer[0] == status and words in answer[1]
     assert not subscriber.events() and not (site.state / "zones").exists()
     assert site.journal("SELECT count(*) FROM commands") == [0]
@@ -124,6 +127,21 @@ def test_bad_commands_and_zones_change_nothing(site, subscriber, daemon):
     for _ in range(700):
         subscriber.command("a", action="resume")
     daemon.says("over the limit of 10 a second")
+
+
+def test_zones_saved_during_a_reload_apply_and_leave_the_new_config_whole(site):
+    model = f"model.path = '{ROOT}/models/firewatch.onnx'"
+    daemon = site.daemon(model, camera("a", DEMO, "loop = true\nrules.fire.persist = '1h'"))
+    daemon.says("console is at")
+    version = site.api("zones", camera="a")["version"]
+    fixed = "loop = true\n[[cameras.zones]]\nname = 'fixed'\npoints = [[0, 0], [0.1, 0], [0, 0.1]]"
+    site.configure(model, camera("a", DEMO, fixed))
+    daemon.send_signal(signal.SIGHUP)
+    whole = {"name": "drawn", "points": [[0, 0], [1, 0], [1, 1], [0, 1]]}
+    site.api("zones", {"was": version, "zones": [whole]}, "PUT", camera="a")
+    daemon.says("fire alarm in zone drawn")
+    zones = site.api("zones", camera="a")
+    assert [zones["configured"][0]["name"], zones["drawn"]] == ["fixed", [whole]]
 
 
 def test_a_drill_is_delivered_and_a_snooze_expires_and_both_are_journalled(

@@ -58,6 +58,13 @@ def test_a_still_room_is_no_fault(tmp_path, shared, spoilt, coding):
     assert faults(film(tmp_path, shared / "clips/lab_red_bag_2.mp4", spoilt, coding)) == []
 
 
+def test_with_rare_keyframes_a_freeze_is_seen_in_time_and_a_looped_clip_is_none(tmp_path, shared):
+    room = shared / "clips/office_walking.mp4"
+    assert faults(film(tmp_path, room, "null", "-crf 25 -g 50"))[0]["offset_s"] < 75
+    once = ffmpeg(tmp_path / "once.mp4", "-i", room, "-r 5 -preset ultrafast")
+    assert faults(ffmpeg(tmp_path / "loop.mp4", "-stream_loop 9 -i", once, "-c copy")) == []
+
+
 def test_fixed_cameras_raise_no_fault_in_three_minutes(tmp_path, shared, long):
     listed = json.loads((shared / "clips/clips.json").read_text())
     names = [clip["file"] for clip in listed if clip["label"] == "none" and clip["fixed_camera"]]

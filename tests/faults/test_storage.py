@@ -1,7 +1,12 @@
 """Alarms go out whatever state the disk is in."""
 
+import fcntl
+import os
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -39,6 +44,21 @@ def test_what_a_full_disk_refused_is_saved_once_it_has_room(site, broker, subscr
     assert kinds == ["alarm", "cleared", "fault", "restored"]
 
 
+def test_a_journal_that_opens_late_still_brings_its_incident_back(
+    site, broker, subscriber, burning, quiet
+):
+    daemon = site.daemon(broker.table, camera("a", burning, "loop = true"))
+    alarm = subscriber.event(type="alarm")
+    daemon.end()
+    fcntl.flock(lock := os.open(site.state, os.O_RDONLY), fcntl.LOCK_EX)
+    site.daemon(broker.table, camera("a", quiet, "loop = true"))
+    subscriber.state("a", faults=["storage"])
+    os.close(lock)
+    subscriber.state("a", fire=True, faults=[])
+    subscriber.command("a", action="reset")
+    assert subscriber.event(type="cleared")["incident"] == alarm["incident"]
+
+
 @pytest.mark.parametrize("start", [0, 4096])
 def test_a_damaged_journal_is_set_aside(site, broker, subscriber, burning, start):
     daemon = site.daemon(broker.table, camera("a", "missing.mp4", "loop = true"))
@@ -52,3 +72,20 @@ def test_a_damaged_journal_is_set_aside(site, broker, subscriber, burning, start
     subscriber.event(type="restored", reason="storage")
     assert [file.read_bytes() for file in site.state.glob("journal.db.damaged-*")] == [damaged]
     assert alarm["id"] in site.journal("SELECT id FROM events")
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).parent.glob("journal-*.sql")))
+def test_each_released_journal_opens_whole(site, broker, subscriber, quiet, dump):
+    site.state.mkdir()
+    with closing(sqlite3.connect(site.state / "journal.db")) as journal:
+        journal.executescript(dump.read_text())
+    stored = site.journal("SELECT id FROM events ORDER BY seq")
+    daemon = site.daemon(broker.table, *(camera(n, quiet, "loop = true") for n in ("dock", "gate")))
+    daemon.says("console is at")
+    subscriber.event(camera="gate", type="restored", reason="no_video")
+    subscriber.state("dock", fire=True)
+    subscriber.command("dock", action="reset")
+    incident = subscriber.event(type="cleared")["incident"]
+    assert [event["id"] for event in subscriber.events()[: len(stored)]] == stored
+    assert incident == subscriber.event(type="alarm")["incident"]
+    assert len(site.api(f"incidents/{incident}")["trace"]) > 10

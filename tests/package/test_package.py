@@ -37,6 +37,15 @@ def test_the_package_works_unpacked_and_its_unit_is_sound_and_hardened(tmp_path)
     )
 
 
+@pytest.mark.parametrize("name", ["secrets/a", "./secrets/a", "{}/secrets/a"])
+def test_a_secret_comes_from_systemd_however_its_path_is_written(tmp_path, name):
+    (tmp_path / "secrets_a").write_text("hunter2")
+    config = tmp_path / "config.toml"
+    config.write_text(f"console.password_file = '{name.format(tmp_path)}'\n{camera('a', DEMO)}")
+    variables = {"CREDENTIALS_DIRECTORY": tmp_path}
+    subprocess.run([BINARY, "check", "--config", config], env=variables, check=True)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_configs_pass_check_and_its_links_lead_somewhere(page, tmp_path):
     text = page.read_text()

@@ -1,8 +1,7 @@
 // Every camera, with its picture, its state and its commands.
 
-import { api, badge, button, html, link, refreshPicture, show, time, toast } from "./common.js";
+import { badge, button, html, isStale, link, refreshPicture, send, show, time, toast } from "./common.js";
 
-const STALE_S = 15;
 const SNOOZES = { "15 minutes": 900, "1 hour": 3600, "4 hours": 14400, "8 hours": 28800 };
 const FAULTS = {
   no_video: "No video",
@@ -18,12 +17,8 @@ const FAULTS = {
   delivery: "Broker refuses events",
 };
 
-export async function send(camera, command, done) {
-  await api("command", { camera }, "POST", command);
-  toast(`${camera}: ${done}`);
-}
-
-function badges({ fire, smoke, faults, snoozed_until, picture_age_s }) {
+function badges(camera) {
+  const { fire, smoke, faults, snoozed_until } = camera;
   const all = [
     fire && badge("FIRE", "alarm"),
     smoke && badge("SMOKE", "alarm"),
@@ -31,7 +26,7 @@ function badges({ fire, smoke, faults, snoozed_until, picture_age_s }) {
     snoozed_until && badge(`Snoozed until ${time(snoozed_until)}`, "fault"),
   ].filter(Boolean);
   if (all.length) return all;
-  return picture_age_s == null || picture_age_s > STALE_S ? badge("Waiting for video") : badge("Watching", "good");
+  return isStale(camera) ? badge("Waiting for video") : badge("Watching", "good");
 }
 
 function controls({ id, snoozed_until }, poll) {
@@ -62,12 +57,10 @@ function tile(id, poll) {
     html("div", { class: "stack" }, html("div", { class: "row" }, html("h2", {}, id), state), actions),
   );
   const update = (camera) => {
-    const { fire, smoke, faults, snoozed_until, picture_age_s } = camera;
-    const isStale = picture_age_s == null || picture_age_s > STALE_S;
+    const { fire, smoke, faults, snoozed_until } = camera;
     element.classList.toggle("burning", fire || smoke);
     element.classList.toggle("faulty", faults.length > 0);
-    picture.classList.toggle("stale", isStale);
-    show(state, [fire, smoke, faults, snoozed_until, isStale], () => badges(camera));
+    show(state, [fire, smoke, faults, snoozed_until, isStale(camera)], () => badges(camera));
     show(actions, Boolean(snoozed_until), () => controls(camera, poll));
   };
   return { element, picture, update };

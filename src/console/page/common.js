@@ -38,6 +38,11 @@ export function toast(text) {
   toastTimer = setTimeout(() => (output.hidden = true), 6000);
 }
 
+export async function send(camera, command, done) {
+  await api("command", { camera }, "POST", command);
+  toast(`${camera}: ${done}`);
+}
+
 /** A button that waits for its action, and says so if that fails. */
 export function button(label, action, attributes = {}) {
   const onclick = async ({ currentTarget }) => {
@@ -60,8 +65,11 @@ export function show(parent, state, draw) {
   parent.replaceChildren(...[draw()].flat().filter(Boolean));
 }
 
+export const isStale = ({ picture_age_s }) => picture_age_s == null || picture_age_s > 15;
+
 /** Asks for the camera's newest picture if there is one, and the image is in sight. */
 export function refreshPicture(image, camera, large) {
+  image.classList.toggle("stale", isStale(camera));
   const { top, bottom } = image.getBoundingClientRect();
   const isInSight = bottom >= 0 && top <= innerHeight;
   if (!isInSight || !image.complete || camera.picture_age_s == null || image.dataset.frame == camera.frames) return;

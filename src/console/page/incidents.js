@@ -1,7 +1,6 @@
 // The list of incidents, and the evidence for one.
 
-import { send } from "./cameras.js";
-import { api, badge, button, html, link, show, time, toast } from "./common.js";
+import { api, badge, button, html, link, send, show, time, toast } from "./common.js";
 import { plots } from "./plot.js";
 
 const title = ({ alarm }) => `${alarm.test ? "Drill" : alarm.class === "fire" ? "Fire" : "Smoke"} at ${alarm.camera}`;
@@ -58,6 +57,7 @@ function clip(incident) {
 function actions(incident, poll) {
   const { camera, incident: id, test } = incident.alarm;
   const markFalse = async () => {
+    if (!confirm("Was there really no fire or smoke? Its frames will be kept, to teach a model that there was none.")) return;
     const { negatives } = await api(`incidents/${id}/false`, {}, "POST");
     toast(`Marked false; ${negatives} frame(s) kept for training.`);
     location.hash = link("zones", { camera, propose: id });
@@ -68,15 +68,15 @@ function actions(incident, poll) {
   ];
 }
 
-/** With a camera in place of an id, it goes to that camera's latest open incident. */
-export function incidentView({ id, camera }, poll) {
+/** With a camera in place of an id, it goes to that camera's open incident of that kind. */
+export function incidentView({ id, camera, kind }, poll) {
   const [head, snapshot, video, graphs] = [0, 1, 2, 3].map(() => html("div", { class: "stack" }));
   const buttons = html("div", { class: "row" });
   const update = async () => {
     if (!id) {
       const page = await api("incidents", { camera });
-      id = (page.find(isOpen) ?? page[0])?.alarm.incident;
-      if (!id) return show(head, null, () => "No incident is stored for this camera.");
+      id = page.find((each) => isOpen(each) && each.alarm.class === kind)?.alarm.incident;
+      if (!id) return show(head, null, () => "That alarm has cleared, or the disk could not store it.");
       history.replaceState(null, "", link("incident", { id }));
     }
     const incident = await api(`incidents/${encodeURIComponent(id)}`);

@@ -14,7 +14,7 @@ let timer;
 function banners(overview) {
   if (!overview) return [["fault", "firewatchd does not answer. What is shown here is out of date."]];
   const alarms = overview.cameras.filter((camera) => camera.fire || camera.smoke);
-  const found = alarms.slice(0, 3).map(({ id, fire }) => ["alarm", `${fire ? "Fire" : "Smoke"} at ${id}: see the evidence`, id]);
+  const found = alarms.slice(0, 3).map(({ id, fire }) => ["alarm", `${fire ? "Fire" : "Smoke"} at ${id}: see the evidence`, { camera: id, kind: fire ? "fire" : "smoke" }]);
   if (alarms.length > 3) found.push(["alarm", `${alarms.length - 3} more camera(s) are in alarm.`]);
   if (overview.broker_connected === false) found.push(["fault", "The broker is not connected, so alarms are waiting here."]);
   if (overview.broker_connected === null) found.push(["quiet", "No broker is configured, so alarms show only here and in the log."]);
@@ -25,22 +25,22 @@ async function poll() {
   const overview = await api("cameras").catch(() => null);
   const lines = banners(overview);
   show(document.getElementById("banners"), lines, () =>
-    lines.map(([kind, text, camera]) =>
-      html(camera ? "a" : "div", { class: kind, href: camera && link("incident", { camera }) }, text),
+    lines.map(([kind, text, incident]) =>
+      html(incident ? "a" : "div", { class: kind, href: incident && link("incident", incident) }, text),
     ),
   );
   if (overview) {
     document.getElementById("node").textContent = `firewatchd on ${overview.node}`;
     document.title = `${lines[0]?.[0] === "alarm" ? "ALARM: " : ""}firewatchd on ${overview.node}`;
     const updated = view;
-    if (!document.hidden) await updated.update(overview).catch((error) => updated === view && fail(error));
+    if (!document.hidden) await updated.update(overview).then(() => fail(null), (error) => updated === view && fail(error));
   }
   clearTimeout(timer);
   timer = setTimeout(poll, POLL_MS);
 }
 
 function fail(error) {
-  show(document.getElementById("banners"), error.message, () => html("div", { class: "fault" }, error.message));
+  Object.assign(document.getElementById("trouble"), { textContent: error?.message ?? "", hidden: !error });
 }
 
 function route() {

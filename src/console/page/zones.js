@@ -16,20 +16,24 @@ function form(zone, changed) {
     const onchange = ({ target }) => changed((zone.ignore = CLASSES.filter((each) => (each === name ? target.checked : listOf(zone.ignore).includes(each)))));
     return html("label", { class: "row" }, html("input", { type: "checkbox", checked: listOf(zone.ignore).includes(name), onchange }), `Ignore ${name}`);
   };
+  const boxes = html("div", { class: "row" }, CLASSES.map(ignores));
   const storeWait = (wait) => {
+    // Whoever asks for a wait wants an alarm after it.
+    if (wait) zone.ignore = [];
+    boxes.replaceChildren(...CLASSES.map(ignores));
     for (const name of CLASSES) ((zone.rules ??= {})[name] ??= {}).persist = /^[\d.]+$/.test(wait) ? `${wait}s` : wait || undefined;
   };
   const storeHours = (hours) => (zone.schedule = hours ? hours.split(";").filter((entry) => entry.trim()) : undefined);
   return [
     field("Name", text(zone.name, "stove", (name) => (zone.name = name))),
-    html("div", { class: "row" }, CLASSES.map(ignores)),
+    boxes,
     field("Wait this long before an alarm here", text(zone.rules?.fire?.persist, "as on the rest of the picture, or 30s", storeWait)),
     field("Only in these hours", text(listOf(zone.schedule).join(";"), "always, or mon-fri 07:00-17:00; sat", storeHours)),
   ];
 }
 
 export function zonesView({ camera, propose }) {
-  let [configured, drawn, chosen, isLoaded] = [[], [], null, false];
+  let [configured, drawn, chosen, version] = [[], [], null, null];
   const picture = html("img", { alt: `The picture from ${camera}`, draggable: "false" });
   const [handles, cards, note] = [html("div"), html("div", { class: "stack" }), html("p", { class: "quiet", role: "status" })];
   const changed = () => (note.textContent = "Not saved yet.");
@@ -87,27 +91,26 @@ export function zonesView({ camera, propose }) {
   }
 
   async function save() {
-    if (!isLoaded) return;
-    await api("zones", { camera }, "PUT", drawn);
+    await api("zones", { camera }, "PUT", { was: version, zones: drawn });
+    ({ drawn, version } = await api("zones", { camera }));
     draw((chosen = null));
     toast((note.textContent = "Saved. The zones apply now."));
   }
 
   async function load() {
-    ({ configured, drawn } = await api("zones", { camera }));
+    ({ configured, drawn, version } = await api("zones", { camera }));
     note.textContent = "Tap the picture at each corner of a new zone. Drag a corner to move it.";
     if (propose) {
       addZone((await api(`incidents/${encodeURIComponent(propose)}`)).proposal);
       note.textContent = "This zone would have hidden the alarm, and will hide a real fire inside it too. Nothing is masked until you save.";
     }
-    isLoaded = true;
     draw();
   }
 
   const buttons = html("div", { class: "row" }, button("Save zones", save, { class: "primary" }), button("New zone", () => draw(addZone())));
   const editor = html("div", { class: "editor" }, html("div", { class: "canvas" }, picture, outlines, handles), html("div", { class: "stack" }, note, cards, buttons));
   const update = async ({ cameras }) => {
-    if (!isLoaded) await load();
+    if (!version) await load();
     const own = cameras.find(({ id }) => id === camera);
     if (own) refreshPicture(picture, own, true);
   };

@@ -8,9 +8,8 @@ use uuid::Uuid;
 
 use super::Ledger;
 use crate::command::LONGEST_SNOOZE;
-use crate::console::Published;
 use crate::detection::PerClass;
-use crate::event::Stamper;
+use crate::event::{Published, Stamper};
 use crate::journal::Write;
 use crate::rules::{Decision, Judge, Memory, Observation, Policy, Stage};
 
@@ -69,11 +68,23 @@ impl Docket {
         docket
     }
 
+    /// For a memory that could not be read at the start. What has since begun again, or was a
+    /// fault, is ended.
+    pub fn take_up(&mut self, kept: &str, ledger: &mut Ledger) {
+        let Ok(Kept { mut rules, incident_ids, .. }) = serde_json::from_str(kept) else { return };
+        let mut ids = std::mem::replace(&mut self.stamper.incidents, incident_ids);
+        for taken in rules.incidents.extract_if(.., |incident| self.judge.take_up(incident)) {
+            ids[taken.latest.seen.class] = incident_ids[taken.latest.seen.class];
+        }
+        rules.faults.retain(|fault| !self.judge.state().faults.contains(fault));
+        self.announce(&rules.endings(), ledger);
+        self.stamper.incidents = ids;
+    }
+
     /// Ends whatever is open, for a camera that is no longer watched.
     pub fn close(mut self, ledger: &mut Ledger) {
         self.announce(&self.judge.memory().endings(), ledger);
         ledger.write(Write::Camera { id: self.id.clone(), memory: None });
-        ledger.publisher.remove_camera(&self.id);
     }
 
     pub fn observe(

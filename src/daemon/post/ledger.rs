@@ -1,11 +1,11 @@
 //! Events and state go to the journal first, and then to the broker.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use crate::command::Command;
-use crate::event::{self, Event, Record};
-use crate::journal::{Journal, Write};
+use crate::event::{Event, Record};
+use crate::journal::{Journal, Stored, Write};
 use crate::mqtt::Publisher;
 
 pub(in crate::daemon) struct Ledger {
@@ -13,6 +13,8 @@ pub(in crate::daemon) struct Ledger {
     pub publisher: Publisher,
     /// Without one, events are journalled as history only.
     pub has_broker: bool,
+    /// The run before has been read.
+    has_memories: bool,
     writes: Vec<Write>,
     events: Vec<Record>,
     states: HashMap<String, String>,
@@ -26,6 +28,7 @@ impl Ledger {
         has_broker: bool,
     ) -> std::io::Result<(Self, HashMap<String, String>)> {
         let (journal, stored) = Journal::open(folder).await?;
+        let (has_memories, stored) = (stored.is_some(), stored.unwrap_or_default());
         if !stored.waiting.is_empty() {
             tracing::info!(
                 "{} event(s) from the last run are still to be delivered",
@@ -34,7 +37,10 @@ impl Ledger {
         }
         publisher.restore(stored.waiting);
         let (writes, events, states) = Default::default();
-        Ok((Self { journal, publisher, has_broker, writes, events, states }, stored.cameras))
+        Ok((
+            Self { journal, publisher, has_broker, has_memories, writes, events, states },
+            stored.cameras,
+        ))
     }
 
     pub fn write(&mut self, write: Write) {
@@ -53,23 +59,27 @@ impl Ledger {
     }
 
     pub fn command(&mut self, Command { camera, action, origin }: &Command) {
-        let body = serde_json::to_string(action).unwrap_or_default();
-        tracing::info!("camera {camera}: {body} from {origin}");
-        self.write(Write::Command { time: event::now(), camera: camera.clone(), origin, body });
+        tracing::info!("camera {camera}: {action:?} from {origin}");
+        self.write(Write::command(camera, origin, action));
+    }
+
+    /// For each camera with events waiting, whether the broker has failed to take one.
+    pub fn backlog(&self) -> BTreeMap<String, bool> {
+        if self.has_broker { self.publisher.backlog() } else { BTreeMap::new() }
     }
 
     pub fn note_deliveries(&mut self) {
         self.writes.extend(self.publisher.settled().into_iter().map(Write::Settled));
     }
 
-    /// After a failure the journal may be a new file, or hold events that we could not read.
-    /// True if so, and then every camera must be written again.
-    pub fn catch_up(&mut self) -> bool {
-        let Some(waiting) = self.journal.reopened() else { return false };
+    /// After a failure the journal may be a new file, or hold what we could not read. If so, every
+    /// camera must be written again, and this gives any memories that have only now been read.
+    pub fn catch_up(&mut self) -> Option<HashMap<String, String>> {
+        let Stored { waiting, cameras } = self.journal.reopened()?;
         let held = self.publisher.waiting().into_iter();
         self.writes.extend(held.map(|record| Write::Event { record, waiting: true }));
         self.publisher.restore(waiting);
-        true
+        Some(if std::mem::replace(&mut self.has_memories, true) { HashMap::new() } else { cameras })
     }
 
     pub async fn flush(&mut self) {

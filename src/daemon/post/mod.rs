@@ -22,6 +22,8 @@ use crate::evidence::Collector;
 use crate::rules::{Decision, Fault, Observation, Stage};
 use crate::source::Frame;
 
+const FRESH: Duration = Duration::from_secs(10);
+
 struct Watched {
     settings: Camera,
     receiver: Receiver,
@@ -42,6 +44,14 @@ pub(super) struct PostProcessor {
     kept: HashMap<String, String>,
     /// The threads of cameras that have been stopped.
     leaving: Vec<JoinHandle<()>>,
+}
+
+fn named<'a>(cameras: &'a mut [Watched], id: &str) -> Option<&'a mut Watched> {
+    cameras.iter_mut().find(|camera| camera.settings.id == id)
+}
+
+fn fed_by(cameras: &mut [Watched], key: u64) -> Option<&mut Watched> {
+    cameras.iter_mut().find(|camera| camera.receiver.feed.key == key)
 }
 
 impl Watched {
@@ -75,8 +85,7 @@ impl PostProcessor {
     }
 
     pub fn observed(&mut self, key: u64, observation: &Observation) {
-        if let Some(camera) = self.cameras.iter_mut().find(|camera| camera.receiver.feed.key == key)
-        {
+        if let Some(camera) = fed_by(&mut self.cameras, key) {
             camera.observe(
                 self.hub.epoch.elapsed(),
                 observation,
@@ -91,8 +100,7 @@ impl PostProcessor {
         key: u64,
         Analysis { frame, observations, took, is_awake, pace }: Analysis,
     ) {
-        let Some(camera) = self.cameras.iter_mut().find(|camera| camera.receiver.feed.key == key)
-        else {
+        let Some(camera) = fed_by(&mut self.cameras, key) else {
             return;
         };
         let at = camera.witness.latest.insert(frame).at;
@@ -114,9 +122,9 @@ impl PostProcessor {
     pub fn tick(&mut self, detector_is_at_fault: bool) {
         let (now, local) = (self.hub.epoch.elapsed(), jiff::ZonedDateTime::now().datetime());
         let storage_is_at_fault = self.ledger.journal.is_at_fault() || self.collector.is_at_fault();
-        let backlog = self.ledger.publisher.backlog();
+        let backlog = self.ledger.backlog();
         self.ledger.note_deliveries();
-        let must_save = self.ledger.catch_up();
+        let mut late = self.ledger.catch_up();
         for camera in &mut self.cameras {
             let is_late = self.hub.inbox.waited(camera.receiver.feed.key) >= LATE;
             // Events that merely wait for the broker say nothing either way.
@@ -138,7 +146,10 @@ impl PostProcessor {
                 camera.observe(now, observation, &mut self.ledger, &self.collector);
             }
             camera.witness.tick(now, &camera.receiver.feed, &mut self.ledger, &self.collector);
-            if must_save {
+            if let Some(memories) = &mut late {
+                if let Some(kept) = memories.remove(&camera.settings.id) {
+                    camera.docket.take_up(&kept, &mut self.ledger);
+                }
                 camera.docket.save(&mut self.ledger);
             }
         }
@@ -147,9 +158,7 @@ impl PostProcessor {
 
     /// False if there is no such camera.
     pub fn obey(&mut self, command: &Command) -> bool {
-        let Some(camera) =
-            self.cameras.iter_mut().find(|camera| camera.settings.id == command.camera)
-        else {
+        let Some(camera) = named(&mut self.cameras, &command.camera) else {
             return false;
         };
         let now = self.hub.epoch.elapsed();
@@ -165,8 +174,10 @@ impl PostProcessor {
             Action::Test => {
                 let (incident, events) = camera.docket.stamper.drill();
                 events.iter().for_each(|event| self.ledger.event(event));
-                // A real alarm's snapshot stays on the broker.
-                if camera.docket.judge.memory().incidents.is_empty() {
+                // A real alarm's snapshot stays on the broker, and a dead camera must not look alive.
+                let is_live =
+                    camera.witness.latest.as_ref().is_some_and(|frame| now < frame.at + FRESH);
+                if is_live && camera.docket.judge.memory().incidents.is_empty() {
                     camera.witness.photograph(
                         &command.camera,
                         "DRILL",
@@ -196,8 +207,8 @@ impl PostProcessor {
     }
 
     /// A camera's settings, and the frame that was analysed last.
-    pub fn camera(&self, id: &str) -> Option<(Camera, Option<Frame>)> {
-        let camera = self.cameras.iter().find(|camera| camera.settings.id == id)?;
+    pub fn camera(&mut self, id: &str) -> Option<(Camera, Option<Frame>)> {
+        let camera = named(&mut self.cameras, id)?;
         Some((camera.settings.clone(), camera.witness.latest.clone()))
     }
 

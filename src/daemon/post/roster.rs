@@ -1,12 +1,12 @@
 //! Starts and stops cameras, to match a config.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{Docket, Ledger, PostProcessor, Receiver, Watched, Witness, Work};
-use crate::config::{Camera, Config};
-use crate::journal::Write;
+use super::{Docket, Ledger, PostProcessor, Receiver, Watched, Witness, Work, named};
+use crate::config::{Camera, Config, DrawnZones};
 use crate::rules::{Observation, Policy};
 
 impl PostProcessor {
@@ -27,21 +27,19 @@ impl PostProcessor {
         for mut camera in before.into_values() {
             self.stop(&mut camera);
             camera.docket.close(&mut self.ledger);
+            self.ledger.publisher.remove_camera(&camera.settings.id);
         }
         for (id, kept) in std::mem::take(&mut self.kept) {
-            if self.ledger.publisher.answers_for(&id) {
-                Docket::open(
-                    &self.node,
-                    &id,
-                    &Policy::default(),
-                    Some(&kept),
-                    Duration::ZERO,
-                    &mut self.ledger,
-                )
-                .close(&mut self.ledger);
-            } else {
-                // It has moved to another shard, whose state this now is.
-                self.ledger.write(Write::Camera { id, memory: None });
+            // If it has moved to another shard, only our own history hears of it.
+            let is_ours = self.ledger.publisher.answers_for(&id);
+            let has_broker = self.ledger.has_broker;
+            self.ledger.has_broker &= is_ours;
+            let (policy, ledger) = (Policy::default(), &mut self.ledger);
+            Docket::open(&self.node, &id, &policy, Some(&kept), Duration::ZERO, ledger)
+                .close(ledger);
+            self.ledger.has_broker = has_broker;
+            if is_ours {
+                self.ledger.publisher.remove_camera(&id);
             }
         }
     }
@@ -84,10 +82,12 @@ impl PostProcessor {
         camera
     }
 
-    /// Applies the zones that `settings` has now.
-    pub fn rezone(&mut self, settings: &Camera) {
-        for camera in self.cameras.iter_mut().filter(|camera| camera.settings.id == settings.id) {
-            camera.set_policy(&settings.policy);
+    /// `text` has all of the camera's drawn zones.
+    pub fn rezone(&mut self, id: &str, text: &str, state_dir: &Path) {
+        let Some(camera) = named(&mut self.cameras, id) else { return };
+        match DrawnZones::of(&camera.settings, state_dir).apply(&camera.settings, text) {
+            Ok(zoned) => camera.set_policy(&zoned.policy),
+            Err(error) => tracing::error!("{error}"),
         }
     }
 

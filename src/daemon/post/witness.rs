@@ -112,7 +112,7 @@ impl Witness {
         let is_whole = |recording: &mut Recording| recording.extend(&feed.reel.lock(), now);
         self.recordings.extract_if(.., is_whole).for_each(|recording| collector.clip(recording));
         if now >= self.saved_at.saturating_add(SAVE_TRACE_EVERY) {
-            self.saved_at = now;
+            self.saved_at = if now == Duration::MAX { Duration::ZERO } else { now };
             self.save_traces(ledger);
         }
     }

@@ -51,7 +51,7 @@ fn a_lamp_is_dismissed_for_good_and_a_fire_on_it_wakes_the_camera_at_once() {
 fn what_wakes_a_camera_for_nothing_needs_more_strikes_but_a_surer_box_does_not() {
     let (vague, mut judge) = (with(0.3, 0.5, small_at(0.4, 0.4)), Judge::new(&Policy::default()));
     let mut now = 0;
-    let strikes = [(); 5].map(|()| {
+    let strikes = [(); 6].map(|()| {
         let mut wakes = |_: &u32| {
             now += 2;
             matches!(glances(&mut judge, now, &[&[vague]])[0], Pace::Awake { .. })
@@ -60,7 +60,7 @@ fn what_wakes_a_camera_for_nothing_needs_more_strikes_but_a_surer_box_does_not()
         play_on(&mut judge, 5, now..now + 2, |_| vec![]);
         strikes.unwrap()
     });
-    assert_eq!(strikes, [2, 3, 4, 5, 5]);
+    assert_eq!(strikes, [2, 2, 3, 4, 5, 5]);
     assert!(matches!(glances(&mut judge, now + 2, &[&[small_at(0.4, 0.4)]])[0], Pace::Wary { .. }));
 }
 

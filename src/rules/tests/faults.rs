@@ -67,7 +67,8 @@ fn a_camera_that_keeps_failing_stays_in_fault_until_it_is_steady() {
 
 /// A room for 100 s, then `spoilt` for 100 s, then the room again.
 fn watch(policy: &Policy, spoilt: &GrayImage, repeats: bool, reset_at: u64) -> Vec<(u64, String)> {
-    let [good, bad] = [&room(0, |grey| grey), spoilt].map(|image| View::of(image, None).unwrap());
+    let [good, bad] =
+        [&room(0, |grey| grey), spoilt].map(|image| View::of(image, None, true).unwrap());
     run(policy, 300, |t| {
         let is_spoilt = (100..200).contains(&t);
         let view = View {
@@ -98,6 +99,38 @@ fn a_spoilt_picture_is_one_fault_and_infrared_is_none() {
         expect(watch(&ignoring, &image, repeats, 999), &[]);
     }
     expect(watch(&usual, &room(0, |grey| 140 - grey / 2), false, 999), &[]);
+}
+
+#[test]
+fn a_picture_that_drifts_between_two_causes_is_still_one_fault() {
+    let [dark, blank] = [35, 48].map(|grey| View::of(&room(0, |_| grey), None, true).unwrap());
+    let script = |t| {
+        let view = if t % 20 < 10 { &dark } else { &blank };
+        [video(true), vec![Observation::View(view.clone())]].concat()
+    };
+    expect(run(&Policy::default(), 300, script), &[(45, "fault: too_dark")]);
+}
+
+/// Whether an alarm is still open after two minutes of this view and these boxes.
+fn holds(image: &GrayImage, repeats: bool, boxes: &[Sighting]) -> bool {
+    let mut judge = Judge::new(&Policy::default());
+    play_on(&mut judge, 5, 0..5, |_| vec![small_at(0.4, 0.4)]);
+    let view = View { repeats: Some(repeats), ..View::of(image, None, true).unwrap() };
+    for second in 5..125 {
+        play_on(&mut judge, 5, second..second + 1, |_| boxes.to_vec());
+        judge.observe(Duration::from_secs(second.into()), &Observation::View(view.clone()));
+    }
+    judge.state().fire
+}
+
+#[test]
+fn a_covered_or_frozen_picture_holds_an_alarm_and_a_still_scene_does_not() {
+    let (clear, still) = (
+        room(0, |grey| grey),
+        [Sighting { change: Some(0.0), frozen: true, ..small_at(0.4, 0.4) }],
+    );
+    assert!(holds(&room(0, |_| 120), false, &[]) && holds(&clear, true, &still));
+    assert!(!holds(&clear, false, &[]) && !holds(&clear, false, &still));
 }
 
 #[test]

@@ -20,6 +20,14 @@ fn an_incident_goes_on_after_a_restart_and_ends_as_any_other() {
 }
 
 #[test]
+fn a_resume_with_no_snooze_changes_nothing() {
+    let mut judge = Judge::new(&Policy::default());
+    play_on(&mut judge, 5, 0..5, burning);
+    judge.observe(Duration::from_secs(6), &Observation::Snooze(Duration::ZERO));
+    assert_eq!(play_on(&mut judge, 5, 5..20, burning), []);
+}
+
+#[test]
 fn new_rules_leave_an_incident_open() {
     let (mut policy, mut judge) = (Policy::default(), Judge::new(&Policy::default()));
     play_on(&mut judge, 5, 0..5, burning);
