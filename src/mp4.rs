@@ -1,7 +1,6 @@
 //! Writes an MP4 file, from pictures or from a camera's own packets.
 
-use std::fs::{File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -44,9 +43,7 @@ fn parser(packet: &Packet) -> Option<&'static str> {
 impl Mp4 {
     /// `coder` is a fixed description of the elements before the muxer.
     pub fn create(path: &Path, coder: &str) -> anyhow::Result<Self> {
-        let partial = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(path))
+        let partial = crate::files::partial_for(path)
             .map_err(|error| anyhow!("cannot write {}: {}", path.display(), error.kind()))?
             .into_temp_path();
         let location = partial.to_str().context("a video's name must be UTF-8")?;

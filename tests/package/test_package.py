@@ -30,7 +30,7 @@ def test_the_package_works_unpacked_and_its_unit_is_sound_and_hardened(tmp_path)
 
     unit = tmp_path / "lib/systemd/system/firewatchd.service"
     unit.write_text(unit.read_text().replace("ExecStart=firewatchd", f"ExecStart={binary}"))
-    verify = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True)
+    verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True)
     assert (verify.returncode, verify.stderr) == (0, b"")
     subprocess.run(
         ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True

@@ -4,6 +4,7 @@ use image::GrayImage;
 
 use super::*;
 use crate::testing::room;
+use crate::view::View;
 
 /// A tick each second, with what `script` adds. Gives each decision with its second.
 fn run(
