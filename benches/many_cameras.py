@@ -53,8 +53,8 @@ def ignite(
             each.cued = quiet
         time.sleep(footage.keyframes_s + 1)
         subscriber.command(f"c{index}", action="reset")
-        # Until the look-alikes are forgotten.
-        time.sleep(15)
+        # Until the fire's camera dozes, and the look-alikes are new again.
+        time.sleep(8)
     print(f"with {look_alikes} look-alikes, alarms after", *(f"{s:.1f}" for s in delays), "s")
 
 

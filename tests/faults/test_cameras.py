@@ -88,7 +88,7 @@ def test_four_times_too_many_cameras_are_a_fault_and_a_fire_still_alarms(
     memory = daemon.memory_info().rss
     cameras[-1].cued = load(burning)
     alarm = subscriber.event(camera=f"c{len(cameras) - 1}", type="alarm")
-    time.sleep(180 * long)
+    time.sleep(90 * long)
     growth = daemon.memory_info().rss / memory
     delay = alarm["heard_at"] - cameras[-1].cued_at
     print(

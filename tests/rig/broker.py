@@ -72,7 +72,9 @@ class Subscriber:
         self.client.loop_stop()
 
     def take(self, _client: Client, _data: None, message: MQTTMessage) -> None:
-        self.all.append(Message(time.monotonic(), message.topic, message.payload, message.retain))
+        self.all.append(
+            Message(time.monotonic(), message.topic, bytes(message.payload), message.retain)
+        )
 
     def catch_up(self) -> None:
         """Returns once it has all that the broker held for it."""
@@ -89,10 +91,8 @@ class Subscriber:
         events = (json.loads(message.payload) | {"heard_at": message.at} for message in heard)
         return [event for event in events if wanted.items() <= event.items()]
 
-    def event(self, number: int = 1, **wanted: object) -> dict[str, Any]:
-        found = until(
-            lambda: self.events(**wanted)[number - 1 :], lambda: f"no {wanted} in {self.events()}"
-        )
+    def event(self, **wanted: object) -> dict[str, Any]:
+        found = until(lambda: self.events(**wanted), lambda: f"no {wanted} in {self.events()}")
         return found[0]
 
     def latest(self, topic: str) -> bytes:
