@@ -90,11 +90,13 @@ fn time_model(detector: &mut Detector) -> Result<Duration, crate::detect::Error>
     Ok(times[times.len() / 2])
 }
 
-/// One group of pictures, with the lower half of the scene moving.
+/// One group of pictures, with the lower half of the scene moving. As on a camera, the keyframe
+/// gets about a quarter of the bits.
 fn film(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow::Result<()> {
     let coder = format!(
         "videoconvert ! video/x-raw,format=I420 ! \
-         x264enc speed-preset=superfast bframes=0 bitrate={kilobits} vbv-buf-capacity=1000"
+         x264enc speed-preset=superfast bframes=0 bitrate={kilobits} vbv-buf-capacity=1000 \
+         option-string=\"zones=0,0,q=21\""
     );
     let (mut mp4, still) = (Mp4::create(path, &coder)?, scene(size));
     for number in 0..KEYFRAME_EVERY {

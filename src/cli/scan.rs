@@ -83,7 +83,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
 impl Scanner<'_> {
     fn scan(&mut self, path: &Path) -> anyhow::Result<()> {
         let file = path.to_string_lossy();
-        let mut replay = Replay::new(path, &self.viewpoint);
+        let mut replay = Replay::new(path, &self.viewpoint).hurried();
         let mut stamper =
             Stamper::new(self.node, &path.file_stem().unwrap_or_default().to_string_lossy());
         let bar = ProgressBar::no_length()

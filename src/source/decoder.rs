@@ -162,6 +162,11 @@ impl Decoder {
         }
     }
 
+    /// The picture of a keyframe, if it has a whole one.
+    pub fn decode_alone(&mut self, keyframe: &Packet) -> Result<Option<Frame>, Error> {
+        Ok([self.decode(keyframe)?, self.drain()?].concat().pop())
+    }
+
     /// The frames that it has held back. The next packet must be a keyframe.
     pub fn drain(&mut self) -> Result<Vec<Frame>, Error> {
         self.feed.push_event(gst::event::Eos::new());

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::plan::GLANCE_INTERVAL;
 use self::plan::{Plan, Step};
 pub use self::reel::Reel;
 pub use self::sampler::Sampler;
@@ -44,6 +45,7 @@ pub struct Watch {
     is_running: bool,
     hardware_has_failed: bool,
     decoded: VecDeque<Frame>,
+    offered: Option<Frame>,
     viewed_at: Option<Duration>,
     keyframe_viewed_at: Option<Duration>,
     awake_for: Duration,
@@ -64,6 +66,11 @@ impl Watch {
     /// Call it with the rules' answer to each frame.
     pub fn set_pace(&mut self, pace: Pace) {
         self.plan.set_pace(pace);
+    }
+
+    /// A keyframe that has been decoded elsewhere, in case it is glanced at.
+    pub fn offer(&mut self, frame: Option<Frame>) {
+        self.offered = frame;
     }
 
     /// Decodes as far as the next frame to analyse. None until the reel has more.
@@ -91,9 +98,12 @@ impl Watch {
     fn take(&mut self, step: &Step) -> Result<Option<Frame>, source::Error> {
         match step {
             Step::Glance(keyframe) => {
+                if let Some(frame) = self.offered.take_if(|frame| frame.at == keyframe.shown_at()) {
+                    return Ok(Some(frame));
+                }
                 // The buffers of a run are several frames, which a dozing camera can give back.
                 let decoder = self.decoder_for(keyframe, false, self.is_running)?;
-                let frame = [decoder.decode(keyframe)?, decoder.drain()?].concat().pop();
+                let frame = decoder.decode_alone(keyframe)?;
                 if frame.is_none() {
                     self.plan.distrust_keyframes(keyframe.at);
                 }

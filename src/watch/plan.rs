@@ -9,7 +9,7 @@ use crate::look::Gaze;
 use crate::rules::{Pace, Policy};
 use crate::source::Packet;
 
-const GLANCE_INTERVAL: Duration = Duration::from_secs(2);
+pub const GLANCE_INTERVAL: Duration = Duration::from_secs(2);
 /// Where keyframes are further apart, a glance at each would make alarms late.
 pub(super) const LONGEST_GLANCE_INTERVAL: Duration = Duration::from_millis(4500);
 const SLOW_INTERVAL: Duration = Duration::from_millis(600);

@@ -1,5 +1,8 @@
 //! Plays a recording through the daemon's own watch and rules, by the video's clock.
 
+mod reader;
+
+use std::collections::VecDeque;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,10 +10,11 @@ use image::metadata::Orientation;
 use jiff::civil::DateTime;
 use parking_lot::Mutex;
 
+use self::reader::{Batch, Reader, Reading};
 use crate::config::Input;
 use crate::detect::Detector;
 use crate::rules::{Decision, Judge, Observation, Policy};
-use crate::source::{self, Frame, Poll, Source};
+use crate::source::{self, Frame, Packet, Source};
 use crate::watch::{Reel, Watch};
 
 /// The camera and the time from which a recording is taken to come.
@@ -31,44 +35,58 @@ pub struct Moment {
 }
 
 pub struct Replay {
-    source: Source,
+    /// Until the first frame is asked for, and from then on.
+    reading: Option<Reading>,
+    reader: Option<Reader>,
+    /// Read, and not yet on the reel.
+    packets: VecDeque<Packet>,
+    duration: Option<Duration>,
     reel: Mutex<Reel>,
     watch: Watch,
     judge: Judge,
     start: Option<DateTime>,
-    at_least: Duration,
-    /// When the present pass began.
-    offset: Duration,
     reached: Duration,
     /// It is told once all that came before it has been analysed.
     outcome: Option<Result<(), source::Error>>,
+    has_ended: bool,
     has_picture: bool,
 }
 
 impl Replay {
     pub fn new(path: &Path, Viewpoint { policy, rotate, start }: &Viewpoint) -> Self {
+        let source = Source::new(Input::File { path: path.into(), looped: false }, *rotate);
         Self {
-            source: Source::new(Input::File { path: path.into(), looped: false }, *rotate),
+            reading: Some(Reading { source, at_least: Duration::ZERO, decodes_ahead: false }),
+            reader: None,
+            packets: VecDeque::new(),
+            duration: None,
             reel: Mutex::new(Reel::new(policy)),
             watch: Watch::new(policy),
             judge: Judge::new(policy),
             start: *start,
-            at_least: Duration::ZERO,
-            offset: Duration::ZERO,
             reached: Duration::ZERO,
             outcome: None,
+            has_ended: false,
             has_picture: false,
         }
     }
 
     /// Repeats a shorter recording until it lasts this long.
     pub fn lasting(self, at_least: Duration) -> Self {
-        Self { at_least, ..self }
+        Self { reading: self.reading.map(|reading| Reading { at_least, ..reading }), ..self }
+    }
+
+    /// Uses a second core, for a caller who has the box to itself.
+    pub fn hurried(self) -> Self {
+        Self {
+            reading: self.reading.map(|reading| Reading { decodes_ahead: true, ..reading }),
+            ..self
+        }
     }
 
     /// The recording's length, once it is known.
     pub fn duration(&self) -> Option<Duration> {
-        self.source.duration()
+        self.duration
     }
 
     /// How much video has been read, and how much of that analysed awake.
@@ -97,12 +115,12 @@ impl Replay {
                 self.has_picture = true;
                 return Ok(Some(frame));
             }
-            match self.outcome.as_mut().map(|outcome| std::mem::replace(outcome, Ok(()))) {
-                Some(Ok(())) if !self.has_picture => return Err(source::Error::NoPicture),
-                Some(outcome) => return outcome.map(|()| None),
-                None => self.outcome = self.read().map(|more| (!more).then_some(())).transpose(),
+            if self.has_ended {
+                self.outcome.take().transpose()?;
+                return if self.has_picture { Ok(None) } else { Err(source::Error::NoPicture) };
             }
-            if self.outcome.is_some() {
+            if !self.read()? {
+                self.has_ended = true;
                 self.reel.get_mut().finish();
             }
         }
@@ -110,22 +128,24 @@ impl Replay {
 
     /// Reads until there may be something to analyse. False at the end.
     fn read(&mut self) -> Result<bool, source::Error> {
+        if let Some(reading) = self.reading.take() {
+            self.reader = Some(Reader::start(reading)?);
+        }
         loop {
-            match self.source.poll()? {
-                Poll::Packet(mut packet) => {
-                    packet.at += self.offset;
-                    if !self.offset.is_zero() && packet.at >= self.at_least {
-                        return Ok(false);
-                    }
-                    self.reached = packet.ends_at();
-                    if self.reel.get_mut().push(packet) {
-                        return Ok(true);
-                    }
+            while let Some(packet) = self.packets.pop_front() {
+                self.reached = packet.ends_at();
+                if self.reel.get_mut().push(packet) {
+                    return Ok(true);
                 }
-                Poll::Waiting => {}
-                Poll::End if self.reached >= self.at_least => return Ok(false),
-                Poll::End => self.offset = self.reached,
             }
+            let Some(Batch { packets, glance, duration, outcome }) =
+                self.reader.as_ref().and_then(Reader::next)
+            else {
+                return Ok(false);
+            };
+            (self.packets, self.duration, self.outcome) =
+                (packets.into(), duration.or(self.duration), outcome);
+            self.watch.offer(glance);
         }
     }
 }
