@@ -91,7 +91,7 @@ fn time_model(detector: &mut Detector) -> Result<Duration, crate::detect::Error>
 }
 
 /// One group of pictures, with the lower half of the scene moving. As on a camera, the keyframe
-/// gets about a quarter of the bits.
+/// gets a large share of the bits.
 fn film(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow::Result<()> {
     let coder = format!(
         "videoconvert ! video/x-raw,format=I420 ! \
