@@ -4,7 +4,8 @@ use tokio::task::JoinSet;
 
 use super::Daemon;
 use super::crew::{Crew, Proven};
-use crate::config::Config;
+use crate::config::{Config, Provider};
+use crate::detect;
 
 pub(super) struct Loaded {
     config: Config,
@@ -44,7 +45,7 @@ impl Daemon {
             ] {
                 anyhow::ensure!(is_same, config.error(key, "changes only with a restart"));
             }
-            let seats = |config: &Config| config.cameras.len().min(crate::cores());
+            let seats = |config: &Config| detect::sessions(Provider::Cpu, config.cameras.len());
             // A model's file may have been replaced under its old name.
             let keeps = is_sound
                 && config.model == old.model

@@ -86,7 +86,8 @@ impl Ledger {
         if !self.writes.is_empty() {
             self.journal.write(self.writes.drain(..));
         }
-        if !self.events.is_empty() {
+        // A snooze that has been published must outlive a crash too.
+        if !self.events.is_empty() || !self.states.is_empty() {
             self.journal.committed().await;
         }
         self.events.drain(..).for_each(|record| self.publisher.event(record));
