@@ -1,27 +1,27 @@
 //! What each rule contributes, and how the thresholds hold up on scenes they were not chosen on.
 //!
-//! Each list of clips is analysed once, awake. Its sightings are then played through the real rules
+//! Each list of clips is analysed once, awake. Its candidates are then played through the real rules
 //! with other settings.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use firewatchd::config::Config;
-use firewatchd::detect::{Detector, Loader};
-use firewatchd::detection::{Class, Detection, Sighting};
-use firewatchd::geometry::Rect;
-use firewatchd::replay::{Replay, Viewpoint};
-use firewatchd::rules::{ClassRules, Judge, Observation, Policy, Sensitivity};
-use firewatchd::score::{self, CLIP_LENGTH, Clip, Score, Trial};
+use firewatchd::bench::clips::{self, Clip};
+use firewatchd::bench::score::{CLIP_LENGTH, Score, Trial};
+use firewatchd::bench::{
+    Candidate, Class, ClassRules, Config, Observation, Playback, Player, Policy, RuleEngine,
+    Sensitivity,
+};
 
 #[derive(Parser)]
 struct Arguments {
     #[arg(long)]
     config: Option<PathBuf>,
-    /// Keep the sightings in this folder, and use those that are already there
+    /// Keep the candidates in this folder, and use those that are already there
     #[arg(long)]
     keep: Option<PathBuf>,
     /// A clips.json, then any altered copies of it
@@ -32,24 +32,19 @@ struct Arguments {
     bench: bool,
 }
 
-/// Class, confidence, box, change, and whether it is from a close look.
-type Row = (usize, f32, [f32; 4], Option<f32>, bool);
-type Footage = Vec<(Duration, Vec<Row>)>;
+/// The time and the candidates of each analysed frame.
+type Footage = Vec<(Duration, Vec<Candidate>)>;
 
-fn record(clip: &Clip, policy: &Policy, detector: &mut Detector) -> anyhow::Result<Footage> {
-    let viewpoint = Viewpoint { policy: policy.clone(), ..Viewpoint::default() };
-    let (mut replay, mut footage) =
-        (Replay::new(&clip.path, &viewpoint).lasting(CLIP_LENGTH), Vec::new());
-    while let Some(moment) = replay.next(detector).context(clip.file.clone())? {
-        let row = |s: Sighting| {
-            (s.seen.class as usize, s.seen.confidence, s.seen.rect.edges(), s.change, s.close)
-        };
-        footage.push((
-            moment.at,
-            replay.judge().boxes().map(|weighed| row(weighed.sighting)).collect(),
-        ));
-    }
-    Ok(footage)
+fn record(clip: &Clip, policy: &Policy, player: &Player) -> anyhow::Result<Footage> {
+    let playback =
+        Playback { policy: policy.clone(), min_length: CLIP_LENGTH, ..Playback::default() };
+    let mut footage = Vec::new();
+    let played = player.play(&clip.path, &playback, |frame| {
+        let candidates = frame.camera.rules().assessments().map(|assessment| assessment.candidate);
+        footage.push((frame.judged_at, candidates.collect()));
+        Ok(ControlFlow::Continue(()))
+    });
+    played.map(|_| footage).context(clip.file.clone())
 }
 
 fn record_all(
@@ -61,8 +56,8 @@ fn record_all(
     if let Some(bytes) = kept.and_then(|file| std::fs::read(file).ok()) {
         return Ok(serde_json::from_slice(&bytes)?);
     }
-    let footage =
-        Loader::new(config)?.share_out(clips, |clip, detector| record(clip, policy, detector))?;
+    let player = Player::for_many_files(config, clips.len())?;
+    let footage = player.for_each(clips, |clip| record(clip, policy, &player));
     let footage: Vec<_> = footage.into_iter().collect::<anyhow::Result<_>>()?;
     if let Some(file) = kept {
         std::fs::write(file, serde_json::to_vec(&footage)?)?;
@@ -76,25 +71,15 @@ fn play<'a>(
     policy: &Policy,
     close_look: bool,
 ) -> Vec<Trial<'a>> {
-    let sighting = |&(class, confidence, [left, top, right, bottom], change, close): &Row| {
-        let seen = Detection {
-            class: Class::ALL[class],
-            confidence,
-            rect: Rect::new(left, top, right, bottom)?,
-        };
-        (close_look || !close).then_some(Sighting { seen, change, close, frozen: false })
-    };
     let trial = |(clip, frames): (&'a Clip, &Footage)| {
-        let (mut judge, mut trial) = (Judge::new(policy), Trial::new(clip));
-        for (at, rows) in frames {
-            if !trial.is_settled() {
-                trial.note(
-                    *at,
-                    &judge.observe(
-                        *at,
-                        &Observation::Frame(rows.iter().filter_map(sighting).collect()),
-                    ),
-                );
+        let (mut rules, mut trial) = (RuleEngine::default(), Trial::new(clip));
+        for (at, candidates) in frames {
+            if trial.is_settled() {
+                break;
+            }
+            let kept = candidates.iter().filter(|c| close_look || !c.from_close_look).copied();
+            for decision in rules.observe(policy, *at, &Observation::Frame(kept.collect())) {
+                trial.note(*at, &decision);
             }
         }
         trial
@@ -184,11 +169,10 @@ fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     let config = Config::load(arguments.config.as_deref())?;
     let usual = Policy { always_awake: true, ..config.policy.clone() };
-    firewatchd::source::init()?;
     for list in &arguments.lists {
         let name = list.to_string_lossy();
         let kept = arguments.keep.as_ref().map(|folder| folder.join(name.replace('/', "_")));
-        let clips = score::read(list)?;
+        let clips = clips::read(list)?;
         let footage = record_all(&clips, &config, &usual, kept.as_deref())?;
         println!("{name}");
         for (index, (name, policy, close_look)) in variants(&usual).iter().enumerate() {

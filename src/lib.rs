@@ -1,39 +1,39 @@
 //! Watches cameras for fire and smoke, and publishes alarms over MQTT.
 //!
-//! Data flows one way: [`source`] gives packets, [`watch`] decodes those that are needed, [`look`]
-//! finds boxes in them with [`detect`], [`rules`] turns boxes into events, [`journal`] keeps those
-//! and [`mqtt`] delivers them. [`daemon`] and [`cli`] wire them together.
+//! Data flows one way: `video` receives packets, `pipeline` has some of them decoded and passed to
+//! `inference` and `analysis`, `rules` turns the results into events, `storage` commits the events
+//! and `outputs` delivers them. `daemon` and `cli` wire these together, and `domain` holds the types
+//! that pass between them. docs/architecture.md says more.
 
-pub mod allowance;
-pub mod annotate;
-pub mod cli;
-pub mod command;
-pub mod config;
-pub mod console;
-pub mod daemon;
-pub mod detect;
-pub mod detection;
-pub mod event;
-pub mod evidence;
-pub mod files;
-pub mod geometry;
-pub mod journal;
-pub mod look;
-pub mod mp4;
-pub mod mqtt;
-pub mod picture;
-pub mod polygon;
-pub mod replay;
-pub mod rules;
-pub mod score;
-pub mod shard;
-pub mod source;
-pub mod view;
-pub mod watch;
+mod analysis;
+mod cli;
+mod config;
+mod console;
+mod daemon;
+mod domain;
+mod inference;
+mod outputs;
+mod pipeline;
+mod rules;
+mod storage;
+mod video;
 
-#[cfg(test)]
-mod testing;
+pub use self::cli::main;
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+/// What benches/rules.rs needs in order to replay clips under other rules.
+#[doc(hidden)]
+pub mod bench {
+    pub use crate::cli::eval::{clips, score};
+    pub use crate::config::Config;
+    pub use crate::domain::detection::{Candidate, Class};
+    pub use crate::pipeline::{Playback, Player};
+    pub use crate::rules::{ClassRules, Observation, Policy, RuleEngine, Sensitivity};
+}
+
+/// The parsers that tests/fuzz feeds with random input.
+#[cfg(feature = "fuzz")]
+pub mod fuzz {
+    pub use crate::config::Config;
+    pub use crate::domain::command::Action;
+    pub use crate::inference::fuzz_output;
 }

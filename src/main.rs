@@ -13,5 +13,5 @@ fn main() -> ExitCode {
         report(panic);
         std::process::abort();
     }));
-    firewatchd::cli::main()
+    firewatchd::main()
 }

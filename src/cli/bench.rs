@@ -1,18 +1,18 @@
 //! `firewatchd bench`.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use image::{Rgb, RgbImage, imageops};
 
 use crate::config::{Config, Provider};
-use crate::detect::{Detector, Loader};
-use crate::mp4::Mp4;
-use crate::picture::Picture;
-use crate::replay::{Replay, Viewpoint};
+use crate::domain::picture::Picture;
+use crate::inference::{Detector, Loader};
+use crate::pipeline::{Playback, Player};
 use crate::rules::Policy;
-use crate::source;
+use crate::video::Mp4;
 
 /// Width, height and kilobits a second.
 const CAMERAS: [(u32, u32, u32); 2] = [(640, 360, 800), (1920, 1080, 4000)];
@@ -23,10 +23,10 @@ const TIMING: Duration = Duration::from_secs(1);
 const SHARE_OF_BOX: f64 = 0.5;
 
 pub(super) fn run(config: &Config) -> anyhow::Result<()> {
-    source::init()?;
     let (loader, mut out) = (Loader::new(config)?, io::stdout());
-    let mut detector = loader.best(1)?;
-    writeln!(out, "{}, on a 640×360 picture, one thread:", loader.name(detector.provider()))?;
+    let player = Player::for_one_file(config, 1)?;
+    let best = player.provider();
+    writeln!(out, "{}, on a 640×360 picture, one thread:", loader.name(best))?;
     for provider in Provider::BEST_FIRST {
         match loader.open(provider, 1).and_then(|mut detector| time_model(&mut detector)) {
             Ok(time) => {
@@ -35,19 +35,15 @@ pub(super) fn run(config: &Config) -> anyhow::Result<()> {
             Err(error) => writeln!(out, "  {provider:<10}unavailable: {}", error.cause())?,
         }
     }
-    let (cores, folder) = (crate::cores(), tempfile::tempdir()?);
-    writeln!(
-        out,
-        "\nH.264 at 25 frames a second, with a keyframe every 2 s, on {}:",
-        detector.provider()
-    )?;
+    let (cores, folder) = (crate::domain::cores::available(), tempfile::tempdir()?);
+    writeln!(out, "\nH.264 at 25 frames a second, with a keyframe every 2 s, on {}:", best)?;
     writeln!(out, "  {:<12}{:<20}{:<20}Cameras on {cores} core(s)", "Camera", "Dozing", "Awake")?;
     for (width, height, kilobits) in CAMERAS {
         let clip = folder.path().join("clip.mp4");
         film(&clip, [width, height], kilobits)?;
         let [dozing, awake] = [(false, 60), (true, 8)].map(|(always_awake, seconds)| {
             let policy = Policy { always_awake, ..config.policy.clone() };
-            cost(&clip, policy, Duration::from_secs(seconds), &mut detector)
+            cost(&clip, policy, Duration::from_secs(seconds), &player)
         });
         let (dozing, awake) = (dozing?, awake?);
         let [size, a, b] = [format!("{width}×{height}"), share(dozing), share(awake)];
@@ -79,7 +75,7 @@ fn scene([width, height]: [u32; 2]) -> RgbImage {
 }
 
 /// The median, from the picture to the boxes.
-fn time_model(detector: &mut Detector) -> Result<Duration, crate::detect::Error> {
+fn time_model(detector: &mut Detector) -> Result<Duration, crate::inference::Error> {
     let (image, began, mut times) = (scene([640, 360]), Instant::now(), Vec::new());
     while times.len() < 9 || began.elapsed() < TIMING {
         let start = Instant::now();
@@ -109,15 +105,9 @@ fn film(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow:
 }
 
 /// The time taken, as a share of the time that the clip plays for.
-fn cost(
-    clip: &Path,
-    policy: Policy,
-    length: Duration,
-    detector: &mut Detector,
-) -> anyhow::Result<f64> {
-    let mut replay =
-        Replay::new(clip, &Viewpoint { policy, ..Viewpoint::default() }).lasting(length);
+fn cost(clip: &Path, policy: Policy, length: Duration, player: &Player) -> anyhow::Result<f64> {
+    let playback = Playback { policy, min_length: length, ..Playback::default() };
     let began = Instant::now();
-    while replay.next(detector)?.is_some() {}
+    player.play(clip, &playback, |_| Ok(ControlFlow::Continue(())))?;
     Ok(began.elapsed().div_duration_f64(length))
 }

@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use parking_lot::Mutex;
 
+use crate::config::shard::Shard;
 use crate::config::{Camera, Config};
-use crate::detect::Loader;
-use crate::mqtt;
-use crate::shard::Shard;
-use crate::source::{self, Poll, Source};
-use crate::watch::{Reel, Watch};
+use crate::inference::Loader;
+use crate::outputs::mqtt;
+use crate::pipeline::{Demand, Sampler};
+use crate::rules::WakeState;
+use crate::video::{self, Poll, SharedBuffer, Source};
 
 const FRAME_WAIT: Duration = Duration::from_secs(30);
 const CAMERAS_AT_ONCE: usize = 32;
@@ -42,7 +42,7 @@ pub(super) fn run(
     let provider = loader.best(1)?.provider();
     show("model", Ok(format!("{} passed its self-test on {provider}", loader.name(provider))))?;
     if arguments.connect {
-        source::init()?;
+        video::init()?;
         for cameras in config.cameras.chunks(CAMERAS_AT_ONCE) {
             let frames = std::thread::scope(|scope| {
                 let threads: Vec<_> =
@@ -66,22 +66,21 @@ pub(super) fn run(
 fn first_frame(camera: &Camera) -> anyhow::Result<String> {
     let _span = tracing::error_span!("camera", id = %camera.id).entered();
     let (mut source, began) = (Source::new(camera.input.clone(), camera.rotate), Instant::now());
-    let (reel, mut watch) = (Mutex::new(Reel::new(&camera.policy)), Watch::new(&camera.policy));
+    let buffer = SharedBuffer::default();
+    let mut sampler = Sampler::new(buffer.clone());
+    sampler.follow(Demand::new(&camera.policy, WakeState::Dozing, false));
     while began.elapsed() < FRAME_WAIT {
         match source.poll()? {
-            Poll::Packet(packet) => drop(reel.lock().push(packet)),
+            Poll::Packet(packet) => drop(buffer.lock().push(packet)),
             Poll::Waiting => {}
             Poll::End => {
                 bail!("the camera ended the stream before its first picture; check the url")
             }
         }
-        if let Some(frame) = watch.next(&reel, false)? {
-            let [width, height] = frame.look(|picture| picture.upright_size())?;
-            return Ok(format!(
-                "{width:.0}×{height:.0}, through {}",
-                watch.decoder().unwrap_or_default()
-            ));
+        if let Some(sample) = sampler.next_sample()? {
+            let [width, height] = sample.frame.with_picture(|picture| picture.upright_size())?;
+            return Ok(format!("{width:.0}×{height:.0}, through {}", sampler.decoder_name()));
         }
     }
-    bail!(source::Error::NoKeyframe)
+    bail!(video::Error::NoKeyframe)
 }

@@ -8,9 +8,9 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::detect::Loader;
-use crate::detection::Detection;
-use crate::picture::Picture;
+use crate::domain::detection::RoundedDetection;
+use crate::domain::picture::Picture;
+use crate::inference::Loader;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -25,7 +25,7 @@ pub(super) struct Arguments {
 #[derive(Serialize)]
 struct Line<'a> {
     file: &'a str,
-    detections: Vec<Detection>,
+    detections: Vec<RoundedDetection>,
 }
 
 fn confidence(text: &str) -> Result<f32, &'static str> {
@@ -39,6 +39,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
             anyhow!("{}; give a whole JPEG, PNG, WebP or BMP file", error.to_string().trim())
         })?;
         let detections = detector.detect(&Picture::from_rgb(&image), arguments.min_confidence)?;
+        let detections = detections.into_iter().map(Into::into).collect();
         let line = serde_json::to_string(&Line { file: &path.to_string_lossy(), detections })?;
         Ok(writeln!(io::stdout(), "{line}")?)
     })

@@ -41,7 +41,7 @@ struct Clock;
 
 impl tracing_subscriber::fmt::time::FormatTime for Clock {
     fn format_time(&self, writer: &mut Writer<'_>) -> fmt::Result {
-        write!(writer, "{}", crate::event::now())
+        write!(writer, "{}", crate::domain::event::now())
     }
 }
 

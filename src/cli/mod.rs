@@ -1,13 +1,14 @@
 //! The command line. Results go to stdout; logs and progress go to stderr.
 
+mod annotate;
 mod bench;
 mod check;
 mod detect;
-mod eval;
+pub mod eval;
 mod logging;
 mod package;
+mod playback_options;
 mod scan;
-mod viewpoint;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,8 +17,8 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::config::shard::Shard;
 use crate::config::{self, Config};
-use crate::shard::Shard;
 
 const EX_CONFIG: u8 = 78;
 
@@ -87,7 +88,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Some(Command::Package { folder }) => package::run(&folder),
     };
     outcome.map_err(|error| match error.downcast_ref() {
-        Some(crate::detect::Error::Model(problem)) => config.error("model.path", problem).into(),
+        Some(crate::inference::Error::Model(problem)) => config.error("model.path", problem).into(),
         _ => error,
     })
 }
@@ -102,7 +103,7 @@ fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
 
 /// Threads for a command that has the machine to itself. A session gains little from more.
 fn session_threads() -> usize {
-    crate::cores().min(4)
+    crate::domain::cores::available().min(4)
 }
 
 /// Runs `job` on each file, carrying on past those that fail. Only a failure to write stops it.

@@ -1,20 +1,18 @@
 //! `firewatchd scan`.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use super::viewpoint;
-use crate::annotate::Annotator;
+use super::annotate::Annotator;
+use super::playback_options;
 use crate::config::Config;
-use crate::detect::{Detector, Loader};
-use crate::event::{Event, Stamper, seconds};
-use crate::replay::{Moment, Replay, Viewpoint};
-use crate::rules::{Decision, Stage};
-use crate::source;
+use crate::domain::event::{Event, seconds};
+use crate::pipeline::{Playback, PlayedFrame, Player};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -25,7 +23,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "OUT.mp4")]
     annotate: Option<PathBuf>,
     #[command(flatten)]
-    viewpoint: viewpoint::Arguments,
+    playback: playback_options::Arguments,
     /// Video files
     #[arg(required = true, value_name = "VIDEO")]
     videos: Vec<PathBuf>,
@@ -39,12 +37,11 @@ struct Line<'a> {
     offset_s: f64,
 }
 
-struct Scanner<'a> {
-    node: &'a str,
-    viewpoint: Viewpoint,
+struct Scanner {
+    playback: Playback,
     annotator: Option<Annotator>,
     json: bool,
-    detector: Detector,
+    player: Player,
     footage: Duration,
     alarmed_files: usize,
 }
@@ -52,16 +49,15 @@ struct Scanner<'a> {
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let is_single = arguments.annotate.is_none() || arguments.videos.len() == 1;
     anyhow::ensure!(is_single, "--annotate takes one video at a time");
-    let mut viewpoint = arguments.viewpoint.resolve(config)?;
-    // A video of glances would show little.
-    viewpoint.policy.always_awake |= arguments.annotate.is_some();
-    source::init()?;
+    let mut playback = Playback { decode_ahead: true, ..arguments.playback.resolve(config)? };
+    // A video of a dozing camera's keyframes would show little.
+    playback.policy.always_awake |= arguments.annotate.is_some();
+    let player = Player::for_one_file(config, super::session_threads())?;
     let mut scanner = Scanner {
-        node: &config.node,
-        viewpoint,
+        playback,
         annotator: arguments.annotate.as_deref().map(Annotator::new).transpose()?,
         json: arguments.json,
-        detector: Loader::new(config)?.best(super::session_threads())?,
+        player,
         footage: Duration::ZERO,
         alarmed_files: 0,
     };
@@ -80,42 +76,40 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
     outcome.and(scanner.annotator.map_or(Ok(()), Annotator::finish))
 }
 
-impl Scanner<'_> {
+impl Scanner {
     fn scan(&mut self, path: &Path) -> anyhow::Result<()> {
         let file = path.to_string_lossy();
-        let mut replay = Replay::new(path, &self.viewpoint).hurried();
-        let mut stamper =
-            Stamper::new(self.node, &path.file_stem().unwrap_or_default().to_string_lossy());
         let bar = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, {eta} left")?)
             .with_message(file.to_string())
             .with_finish(ProgressFinish::AndClear);
         let (footage_before, mut alarmed) = (self.footage, false);
-        while let Some(Moment { frame, at, decisions }) = replay.next(&mut self.detector)? {
-            self.footage = footage_before + replay.played()[0];
-            if let Some(length) = bar.length().is_none().then(|| replay.duration()).flatten() {
+        let on_frame = |played: PlayedFrame| {
+            let PlayedFrame { frame, judged_at: at, events, camera, recording_length } = played;
+            self.footage = footage_before + at;
+            if let Some(length) = recording_length {
                 bar.set_length(length.as_millis() as u64);
             }
             bar.set_position(at.as_millis() as u64);
-            for decision in decisions {
-                if matches!(decision, Decision::Incident(Stage::Alarm, _)) && !alarmed {
+            for event in events {
+                if event.decision.is_alarm() && !alarmed {
                     alarmed = true;
                     self.alarmed_files += 1;
                 }
                 let line = if self.json {
-                    let event = stamper.stamp(&decision);
                     serde_json::to_string(&Line { event, file: &file, offset_s: seconds(at) })?
                 } else {
-                    format!("{file}  {}  {decision}", clock(at))
+                    format!("{file}  {}  {}", clock(at), event.decision)
                 };
                 bar.suspend(|| writeln!(io::stdout(), "{line}"))?;
             }
             if let Some(annotator) = &mut self.annotator {
-                frame.look(|picture| annotator.add(at, picture, replay.judge()))??;
+                frame.with_picture(|picture| annotator.add(at, picture, camera))??;
             }
-        }
+            Ok(ControlFlow::Continue(()))
+        };
+        let length = self.player.play(path, &self.playback, on_frame)?.length;
         drop(bar);
-        let [length, _] = replay.played();
         self.footage = footage_before + length;
         if !alarmed && !self.json {
             writeln!(io::stdout(), "{file}  no alarm in {}", clock(length))?;

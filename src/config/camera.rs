@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use image::metadata::Orientation;
 use percent_encoding::percent_decode_str;
 
+use super::shard::stable_hash;
 use super::table::Table;
 use super::{Address, Error, Login, login, rules, zone};
 use crate::rules::Policy;
@@ -42,6 +43,18 @@ pub struct Remote {
 pub enum Transport {
     Tcp,
     Udp,
+}
+
+impl Camera {
+    /// A checksum of the address and the rotation, for telling after a restart that they have been
+    /// changed. An address may hold a password, so the checksum is too short to help in guessing it.
+    pub fn source_checksum(&self) -> u16 {
+        let place = match self.input.remote() {
+            Some(remote) => remote.address.expose().to_string(),
+            None => self.input.to_string(),
+        };
+        stable_hash(&format!("{place} {:?}", self.rotate.map(Orientation::to_exif))) as u16
+    }
 }
 
 impl Input {

@@ -87,6 +87,6 @@ impl DrawnZones {
         if self.file.exists() && self.sound_text(camera).is_none() {
             std::fs::copy(&self.file, self.file.with_extension("damaged"))?;
         }
-        crate::files::write_whole(&self.file, text.as_bytes())
+        crate::config::files::write_whole(&self.file, text.as_bytes())
     }
 }

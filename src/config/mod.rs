@@ -7,10 +7,12 @@ mod console;
 mod document;
 mod drawn;
 mod evidence;
+pub mod files;
 mod login;
 mod model;
 mod mqtt;
 mod rules;
+pub mod shard;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -29,8 +31,8 @@ pub use self::login::{Login, Secret};
 pub use self::model::{Model, Provider};
 pub use self::mqtt::Mqtt;
 use self::table::Table;
+use crate::config::shard::Shard;
 use crate::rules::Policy;
-use crate::shard::Shard;
 
 /// The cameras that one daemon watches. A list for many shards may be longer.
 pub const MAX_WATCHED: usize = 512;

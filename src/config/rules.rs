@@ -2,8 +2,9 @@
 
 use super::Error;
 use super::table::Table;
-use crate::detection::Class;
-use crate::rules::{ClassRules, Fault, Policy, Rules, Sensitivity};
+use crate::domain::detection::Class;
+use crate::domain::fault::Fault;
+use crate::rules::{ClassRules, Policy, Rules, Sensitivity};
 
 pub(super) const KEYS: [&str; 2] = ["sensitivity", "rules"];
 /// Those that a zone can't have.

@@ -4,9 +4,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 
 use super::*;
-use crate::detection::Class;
+use crate::domain::detection::Class;
+use crate::domain::testing::seeded;
 use crate::rules::{Rules, Sensitivity};
-use crate::testing::seeded;
 
 const EXAMPLE: &str = include_str!("../../config.toml");
 
@@ -34,7 +34,7 @@ fn the_example_is_valid_and_its_commented_rules_are_the_defaults() {
     let lines: Vec<_> =
         rules.lines().filter(is_setting).map(|l| l.trim_start_matches('#')).collect();
     assert_eq!(lines.len(), 28);
-    assert_eq!(parse(&lines.join("\n")).unwrap().policy.rules, Rules::default());
+    assert_eq!(parse(&lines.join("\n")).unwrap().policy.rules, Rules::standard());
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_camera_overrides_only_the_rules_it_names() {
     let text =
         camera("url = 'a.mp4'\nrules.fire.persist = '1.5 s'\n[rules.fire]\nclear_after = '2m'");
     let config = parse(&text).unwrap();
-    let mut expected = Rules::default();
+    let mut expected = Rules::standard();
     expected[Class::Fire].clear_after = Duration::from_secs(120);
     assert_eq!(config.policy.rules, expected);
     expected[Class::Fire].persist = Duration::from_millis(1500);
@@ -56,7 +56,7 @@ fn a_zone_takes_its_cameras_rules_and_each_level_its_sensitivity_before_its_keys
     let text =
         camera(&format!("url = 'a'\nsensitivity = 'low'\nrules.fire.persist = '9s'\n{zone}"));
     let policy = parse(&format!("sensitivity = 'high'\n{text}")).unwrap().cameras.remove(0).policy;
-    let mut expected = Rules::default();
+    let mut expected = Rules::standard();
     expected.set_sensitivity(Sensitivity::Low);
     expected[Class::Fire].persist = Duration::from_secs(9);
     assert_eq!(policy.rules, expected);

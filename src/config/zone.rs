@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::table::Table;
 use super::{Error, rules};
-use crate::detection::{Class, PerClass};
-use crate::polygon::Polygon;
+use crate::domain::detection::{Class, PerClass};
+use crate::domain::polygon::Polygon;
 use crate::rules::{Hours, Rules, Zone};
 
 const MAX_ZONES: usize = 64;

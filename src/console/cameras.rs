@@ -12,14 +12,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Overview, Refusal, Request, Site, failed, in_turn, missing};
-use crate::command::{Action, Command};
+use crate::config::shard::stable_hash;
 use crate::config::{Camera, DrawnZones};
-use crate::detection::Class;
-use crate::evidence;
-use crate::journal::Write;
+use crate::domain::command::{Action, Command};
+use crate::domain::detection::Class;
 use crate::rules::Zone;
-use crate::shard::stable_hash;
-use crate::source::Frame;
+use crate::storage::evidence;
+use crate::storage::journal::Write;
+use crate::video::Frame;
 
 const SIDES: [u32; 2] = [480, 1280];
 
@@ -31,7 +31,7 @@ pub(super) struct Which {
     large: bool,
 }
 
-async fn find(site: &Site, id: String) -> Result<(Camera, Option<Frame>), Refusal> {
+async fn find(site: &Site, id: String) -> Result<(Arc<Camera>, Option<Frame>), Refusal> {
     site.ask(|reply| Request::Camera(id, reply)).await?.ok_or_else(|| missing("camera"))
 }
 
@@ -111,7 +111,7 @@ pub(super) async fn save_zones(
             .save(&camera, &text)
             .map_err(|error| failed(format!("cannot save the zones: {error}")))?;
         tracing::info!("camera {}: zones saved from the console", camera.id);
-        daemon.blocking_send(Request::Rezone { camera: camera.id, text }).map_err(failed)
+        daemon.blocking_send(Request::Rezone { camera: camera.id.clone(), text }).map_err(failed)
     };
     in_turn(&site.files, save).await?;
     site.ask(|reply| Request::Record(vec![write], reply)).await.map(|()| StatusCode::NO_CONTENT)

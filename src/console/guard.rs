@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use url::{Host, Url};
 
-use crate::allowance::Allowance;
 use crate::config::{self, Secret};
+use crate::outputs::allowance::Allowance;
 
 const FREE_GUESSES: u32 = 5;
 const GUESS_INTERVAL: Duration = Duration::from_secs(10);

@@ -12,9 +12,9 @@ use tower_http::services::ServeFile;
 use uuid::Uuid;
 
 use super::{Refusal, Request, Site, failed, in_turn, missing};
-use crate::evidence::{Part, keep_as_negatives};
-use crate::geometry::Rect;
-use crate::journal::{History, Summary, Write};
+use crate::domain::geometry::Rect;
+use crate::storage::evidence::{Part, keep_as_negatives};
+use crate::storage::journal::{History, Summary, Write};
 
 /// A proposed zone is wider than the alarm's box by this share of its size, as boxes tremble.
 const MARGIN: f32 = 0.25;

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
 use super::{Overview, Refusal, Request, Site, failed};
-use crate::rules::Fault;
+use crate::domain::fault::Fault;
 
 pub(super) async fn serve(State(site): State<Arc<Site>>) -> Result<impl IntoResponse, Refusal> {
     let text = render(&site.ask(Request::Overview).await?).map_err(failed)?;

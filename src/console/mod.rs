@@ -23,7 +23,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use self::guard::Guard;
 pub use self::request::{CameraStatus, Overview, Request, Work};
 use crate::config::Config;
-use crate::evidence::Folder;
+use crate::storage::evidence::Folder;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
 const REBIND_EVERY: Duration = Duration::from_secs(1);

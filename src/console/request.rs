@@ -1,21 +1,22 @@
 //! What the console asks of the daemon, and is told.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use tokio::sync::oneshot::Sender;
 
-use crate::command::Command;
 use crate::config::Camera;
-use crate::event::Published;
-use crate::journal::Write;
-use crate::source::Frame;
+use crate::domain::command::Command;
+use crate::domain::event::PublishedState;
+use crate::storage::journal::Write;
+use crate::video::Frame;
 
 pub enum Request {
     Overview(Sender<Overview>),
     IsAdvancing(Sender<bool>),
     /// A camera's settings, and the frame that was analysed last.
-    Camera(String, Sender<Option<(Camera, Option<Frame>)>>),
+    Camera(String, Sender<Option<(Arc<Camera>, Option<Frame>)>>),
     /// The answer is whether there is such a camera.
     Command(Command, Sender<bool>),
     /// A camera's drawn zones, as they have been saved.
@@ -40,7 +41,7 @@ pub struct Overview {
 pub struct CameraStatus {
     pub id: String,
     #[serde(flatten)]
-    pub published: Published,
+    pub published: PublishedState,
     pub picture_age_s: Option<f64>,
     #[serde(flatten)]
     pub work: Work,

@@ -1,92 +1,84 @@
-//! SIGHUP. All that can fail is done first, off this thread, so an error changes nothing.
+//! Reads the config again, on SIGHUP. All that can fail is done here, on another thread and before
+//! anything is changed, so a mistake leaves the daemon as it was.
+
+use std::path::{Path, PathBuf};
 
 use tokio::task::JoinSet;
 
-use super::Daemon;
-use super::crew::{Crew, Proven};
+use crate::config::shard::Shard;
 use crate::config::{Config, Provider};
-use crate::detect;
+use crate::inference;
+use crate::pipeline::TestedModel;
 
 pub(super) struct Loaded {
-    config: Config,
-    /// If the analysts are to be replaced.
-    model: Option<Proven>,
+    pub config: Config,
+    /// The model for new workers, unless the present ones can stay.
+    pub model: Option<TestedModel>,
 }
 
-#[derive(Default)]
-pub(super) struct Reload {
-    /// One at most.
-    pub loading: JoinSet<anyhow::Result<Loaded>>,
-    is_asked_again: bool,
-    /// Cameras, and the zones saved for them since the config that is loading was read.
-    rezoned: Vec<(String, String)>,
+/// What a new config is compared with.
+pub(super) struct Running {
+    pub config: Config,
+    pub cameras: usize,
+    pub workers_are_healthy: bool,
 }
 
-impl Reload {
-    pub fn note_rezoned(&mut self, camera: String, text: String) {
-        self.rezoned.extend((!self.loading.is_empty()).then_some((camera, text)));
+pub(super) struct Reloader {
+    file: PathBuf,
+    shard: Option<Shard>,
+    /// Holds one task at most.
+    loading: JoinSet<anyhow::Result<Loaded>>,
+    /// Another SIGHUP came during the load, which may have read the file too early for it.
+    pub is_asked_again: bool,
+    /// The zones that were saved in the console during the load, each with its camera's id.
+    pub zones_drawn_meanwhile: Vec<(String, String)>,
+}
+
+impl Reloader {
+    pub fn new(file: &Path, shard: Option<Shard>) -> Self {
+        Self {
+            file: file.into(),
+            shard,
+            loading: JoinSet::new(),
+            is_asked_again: false,
+            zones_drawn_meanwhile: Vec::new(),
+        }
+    }
+
+    pub fn begin(&mut self, running: Running) {
+        self.is_asked_again = !self.loading.is_empty();
+        if !self.is_asked_again {
+            let (file, shard) = (self.file.clone(), self.shard);
+            self.loading.spawn_blocking(move || load(&file, shard, &running));
+        }
+    }
+
+    /// Waits for the load in progress. None at once if there is none.
+    pub async fn finished(&mut self) -> Option<anyhow::Result<Loaded>> {
+        self.loading.join_next().await?.ok()
+    }
+
+    pub fn note_drawn_zones(&mut self, camera: &str, text: &str) {
+        if !self.loading.is_empty() {
+            self.zones_drawn_meanwhile.push((camera.into(), text.into()));
+        }
     }
 }
 
-impl Daemon {
-    pub(super) fn begin_reload(&mut self) {
-        if !self.reload.loading.is_empty() {
-            self.reload.is_asked_again = true;
-            return;
-        }
-        let (file, shard, old) = (self.file.clone(), self.shard, self.config.clone());
-        let is_sound = self.crew.as_ref().is_some_and(|crew| !crew.is_at_fault());
-        self.reload.loading.spawn_blocking(move || {
-            let mut config = Config::load(Some(&file))?;
-            config.select_cameras(shard)?;
-            for (key, is_same) in [
-                ("node", old.node == config.node),
-                ("state_dir", old.state_dir == config.state_dir),
-            ] {
-                anyhow::ensure!(is_same, config.error(key, "changes only with a restart"));
-            }
-            let seats = |config: &Config| detect::sessions(Provider::Cpu, config.cameras.len());
-            // A model's file may have been replaced under its old name.
-            let keeps = is_sound
-                && config.model == old.model
-                && config.model.path.is_none()
-                && seats(&config) == seats(&old);
-            Ok(Loaded { model: (!keeps).then(|| Proven::load(&config)).transpose()?, config })
-        });
+fn load(file: &Path, shard: Option<Shard>, running: &Running) -> anyhow::Result<Loaded> {
+    let (mut config, old) = (Config::load(Some(file))?, &running.config);
+    config.select_cameras(shard)?;
+    let fixed =
+        [("node", old.node == config.node), ("state_dir", old.state_dir == config.state_dir)];
+    for (key, is_same) in fixed {
+        anyhow::ensure!(is_same, config.error(key, "changes only with a restart"));
     }
-
-    pub(super) fn apply(&mut self, loaded: anyhow::Result<Loaded>) {
-        match loaded.and_then(|loaded| self.change_to(loaded)) {
-            Ok(()) => {
-                tracing::info!("reloaded the config: {} camera(s)", self.config.cameras.len())
-            }
-            Err(error) => tracing::error!("{error:#}. The reload failed, and the old config stays"),
-        }
-        for (camera, text) in std::mem::take(&mut self.reload.rezoned) {
-            self.post.rezone(&camera, &text, &self.config.state_dir);
-        }
-        if std::mem::take(&mut self.reload.is_asked_again) {
-            self.begin_reload();
-        }
-    }
-
-    fn change_to(&mut self, Loaded { config, model }: Loaded) -> anyhow::Result<()> {
-        if let Some(model) = model {
-            let crew = Crew::start(model, config.cameras.len(), &self.hub)?;
-            drop(self.crew.replace(crew).map(Crew::dismiss));
-        }
-        let old = std::mem::replace(&mut self.config, config);
-        if old.mqtt != self.config.mqtt {
-            self.start_courier();
-        }
-        if old.console != self.config.console {
-            self.start_console();
-        }
-        self.post.collector.set_limits(self.config.evidence);
-        self.post.arrange(&self.config);
-        if let Err(error) = self.post.connect() {
-            tracing::error!("cannot start a camera's thread: {error}");
-        }
-        Ok(())
-    }
+    let workers_for = |cameras| inference::sessions(Provider::Cpu, cameras);
+    let keeps_workers = running.workers_are_healthy
+        && config.model == old.model
+        // A model's file may have been replaced under its old name.
+        && config.model.path.is_none()
+        && workers_for(config.cameras.len()) == workers_for(running.cameras);
+    let model = (!keeps_workers).then(|| TestedModel::without_delay(&config)).transpose()?;
+    Ok(Loaded { config, model })
 }

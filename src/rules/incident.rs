@@ -1,119 +1,142 @@
 //! One fire is one incident: `alarm`, perhaps `escalated`, then `cleared`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::Severity;
-use super::track::{Track, Tracks};
-use super::verdict::Weighed;
-use crate::detection::Detection;
+use super::persistence::{Tracker, TrackingFrame, Visibility};
+use super::policy::Policy;
+use super::verdict::Assessment;
+use super::zones_and_masks::ActiveZones;
+use crate::domain::decision::{Decision, IncidentReport, Severity, Stage};
+use crate::domain::detection::Detection;
 
-/// A place further than this from all that burns, in picture widths or heights, is a new one.
-const SEPARATION: f32 = 0.1;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Alarm,
-    Escalated,
-    Cleared,
-}
+/// A fire is in a new place if it is further than this from every track that is in alarm, as a
+/// share of the picture's width or height.
+const NEW_PLACE_DISTANCE: f32 = 0.1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    /// The latest confidence, with the smoothed box.
-    pub seen: Detection,
-    pub severity: Severity,
-    /// From the onset to the latest sighting.
-    pub duration: Duration,
-    pub zone: Option<Arc<str>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Incident {
-    pub latest: Report,
+struct Incident {
+    latest: IncidentReport,
+    /// When the first evidence appeared, in analysed video.
+    onset: Duration,
+    /// Only a reset ends the incident.
     latched: bool,
-    /// It has burnt through a snooze, and is owed a new alarm.
+    /// The incident has been snoozed, so it alarms anew if it still burns when the snooze ends.
     snoozed: bool,
 }
 
-/// One class's incidents on one camera, of which at most one is open.
-#[derive(Default)]
-pub(super) struct Incidents {
-    pub tracks: Tracks,
-    pub open: Option<Incident>,
-    /// That of the open incident, or when it was taken up, and how long it had lasted by then.
-    onset: Duration,
-    earlier: Duration,
+/// All that the rules know about one class on one camera. At most one incident is open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct ClassState {
+    pub tracker: Tracker,
+    pub active_zones: ActiveZones,
+    incident: Option<Incident>,
+    /// The length of all analysed video. Tracks and incidents are timed by this clock, so that a
+    /// gap in the video counts toward neither an alarm, nor its severity, nor clearing it.
+    analysed: Duration,
 }
 
-impl Incidents {
-    /// Takes up an incident from before a restart, as if its place had just been seen.
-    pub fn resume(&mut self, at: Duration, incident: &Incident, last: &Weighed) {
-        (self.onset, self.earlier) = (at, incident.latest.duration);
-        self.open = Some(incident.clone());
-        let mut track = Track::new(self.onset, last);
-        track.burning = true;
-        self.tracks.0.push(track);
+impl ClassState {
+    pub fn has_incident(&self) -> bool {
+        self.incident.is_some()
     }
 
-    /// A latched incident stays open after this ends.
-    pub fn is_burning(&self) -> bool {
-        self.tracks.0.iter().any(|track| track.burning)
+    /// The `cleared` that the open incident would end with.
+    pub fn clearing(&self) -> Option<Decision> {
+        Some(Decision::Incident(Stage::Cleared, self.incident.as_ref()?.latest.clone()))
     }
 
-    /// What the tracks now call for. During a snooze, an incident can only end.
-    pub fn review(&mut self, at: Duration, is_snoozed: bool) -> Vec<(Stage, Report)> {
-        let is_out = !self.is_burning();
-        let over = self.open.take_if(|incident| is_out && !incident.latched);
-        let mut stages = Vec::from_iter(over.map(|incident| (Stage::Cleared, incident.latest)));
+    /// Updates the tracks with a frame that stands for `step` of video.
+    pub fn track(
+        &mut self,
+        policy: &Policy,
+        step: Duration,
+        assessments: &[Assessment],
+        visibility: Visibility,
+    ) {
+        self.analysed += step;
+        let frame = TrackingFrame { at: self.analysed, step, assessments, visibility };
+        self.tracker.advance(policy, &frame);
+    }
+
+    /// Opens, escalates or clears the incident, as the tracks call for. During a snooze an incident
+    /// can only clear.
+    pub fn decide(&mut self, policy: &Policy, is_snoozed: bool) -> Vec<Decision> {
+        let is_out = !self.tracker.is_in_alarm();
+        let mut decisions = Vec::from_iter(self.clear_if(|incident| is_out && !incident.latched));
         if is_snoozed {
-            self.open.iter_mut().for_each(|incident| incident.snoozed = true);
-            return stages;
+            self.note_snooze();
+            return decisions;
         }
-        let is_seen = self.tracks.0.iter().any(Track::is_confirmed);
-        let repeated = self.open.take_if(|incident| incident.snoozed && is_seen);
-        stages.extend(repeated.map(|incident| (Stage::Cleared, incident.latest)));
+        let still_burns = self.tracker.tracks.iter().any(|track| track.is_confirmed(policy));
+        decisions.extend(self.clear_if(|incident| incident.snoozed && still_burns));
         // Largest first, so that the alarm shows the main fire.
-        self.tracks.0.sort_by(|a, b| b.place.area().total_cmp(&a.place.area()));
-        stages.extend((0..self.tracks.0.len()).filter_map(|index| self.judge(at, index)));
-        stages
+        self.tracker.tracks.sort_by(|a, b| b.rect.area().total_cmp(&a.rect.area()));
+        for index in 0..self.tracker.tracks.len() {
+            if self.tracker.tracks[index].is_confirmed(policy) {
+                decisions.extend(self.add_to_incident(policy, index));
+            }
+        }
+        decisions
+    }
+
+    pub fn note_snooze(&mut self) {
+        if let Some(incident) = &mut self.incident {
+            incident.snoozed = true;
+        }
+    }
+
+    /// Latches the open incident if the rules at any of its places ask for that.
+    pub fn apply_latch(&mut self, policy: &Policy) {
+        if let Some(incident) = &mut self.incident {
+            let mut in_alarm = self.tracker.tracks.iter().filter(|track| track.in_alarm);
+            incident.latched |= in_alarm.any(|track| track.latest.rules(policy).latch);
+        }
     }
 
     /// Ends the incident. A fire that still burns starts from no evidence, and alarms again.
-    pub fn reset(&mut self) -> Option<(Stage, Report)> {
-        self.tracks.0.retain(|track| !track.burning);
-        self.open.take().map(|incident| (Stage::Cleared, incident.latest))
+    pub fn reset(&mut self) -> Option<Decision> {
+        self.tracker.tracks.retain(|track| !track.in_alarm);
+        self.clear_if(|_| true)
     }
 
-    fn judge(&mut self, at: Duration, index: usize) -> Option<(Stage, Report)> {
-        let track = &self.tracks.0[index];
-        if !track.is_confirmed() {
-            return None;
-        }
-        let surroundings = track.place.grown(SEPARATION);
-        let mut burning = self.tracks.0.iter().filter(|other| other.burning);
-        let new_place = burning.all(|other| surroundings.shared_area(other.place) == 0.0);
+    fn clear_if(&mut self, condition: impl FnOnce(&mut Incident) -> bool) -> Option<Decision> {
+        let incident = self.incident.take_if(condition)?;
+        Some(Decision::Incident(Stage::Cleared, incident.latest))
+    }
 
-        let Weighed { sighting, zone, rules, .. } = &track.latest;
-        let open = self.open.as_ref();
-        let (onset, earlier) =
-            open.map_or((track.onset, Duration::ZERO), |_| (self.onset, self.earlier));
-        let duration = earlier.saturating_add(at.saturating_sub(onset));
-        let area = track.place.area().min(sighting.seen.rect.area());
+    /// Updates the incident with the confirmed track at `index`, or opens one for that track.
+    fn add_to_incident(&mut self, policy: &Policy, index: usize) -> Option<Decision> {
+        let track = &self.tracker.tracks[index];
+        let surroundings = track.rect.grown(NEW_PLACE_DISTANCE);
+        let mut in_alarm = self.tracker.tracks.iter().filter(|other| other.in_alarm);
+        let is_new_place = in_alarm.all(|other| surroundings.shared_area(other.rect) == 0.0);
+
+        let (open, rules) = (self.incident.as_ref(), track.latest.rules(policy));
+        let detection = track.latest.candidate.detection;
+        let onset = open.map_or(track.onset, |incident| incident.onset);
+        let duration = self.analysed.saturating_sub(onset);
+        let area = track.rect.area().min(detection.rect.area());
         let before = open.map(|incident| incident.latest.severity);
         let severity = rules.severity(area, duration).max(before.unwrap_or(Severity::Low));
-        let seen = Detection { rect: track.place, ..sighting.seen };
-        let latest = Report { seen, severity, duration, zone: zone.clone() };
+        let report = IncidentReport {
+            detection: Detection { rect: track.rect, ..detection },
+            severity,
+            duration,
+            zone: track.latest.zone.clone(),
+        };
         let latched = rules.latch || open.is_some_and(|incident| incident.latched);
 
-        self.tracks.0[index].burning = true;
-        self.open = Some(Incident { latest: latest.clone(), latched, snoozed: false });
-        (self.onset, self.earlier) = (onset, earlier);
+        self.tracker.tracks[index].in_alarm = true;
+        self.incident = Some(Incident { latest: report.clone(), onset, latched, snoozed: false });
         match before {
-            None => Some((Stage::Alarm, latest)),
-            Some(before) => (new_place || severity > before).then_some((Stage::Escalated, latest)),
+            None => Some(Decision::Incident(Stage::Alarm, report)),
+            Some(before) if is_new_place || severity > before => {
+                Some(Decision::Incident(Stage::Escalated, report))
+            }
+            Some(_) => None,
         }
     }
 }

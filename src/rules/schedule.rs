@@ -89,7 +89,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::domain::testing::seeded;
 
     /// Day 0 is a Monday.
     fn at(day: i8, hour: i8, minute: i8) -> DateTime {

@@ -1,24 +1,24 @@
-//! The thresholds, and their defaults.
+//! The thresholds of the `[rules.fire]` and `[rules.smoke]` tables, and their defaults.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::detection::{Class, PerClass};
+use crate::domain::decision::Severity;
+use crate::domain::detection::{Class, PerClass};
 
 pub type Rules = PerClass<ClassRules>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassRules {
     pub min_confidence: f32,
-    /// A fainter box must change by `faint_change` and stay in one place.
+    /// A detection below this confidence counts only if it changes by `faint_change` and stays in
+    /// one place.
     pub sure_confidence: f32,
     pub min_area_ratio: f32,
-    /// Zero lets still boxes count.
+    /// A detection that changes less than this is a still object. Zero lets still objects count.
     pub min_change: f32,
     pub faint_change: f32,
-    /// The rate at which a confident box builds evidence while it travels. One lets all count in full.
+    /// The rate at which a confident detection adds evidence while its track travels across the
+    /// picture. At 1, travel makes no difference.
     pub travel_weight: f32,
     pub persist: Duration,
     pub clear_after: Duration,
@@ -29,22 +29,9 @@ pub struct ClassRules {
     pub high_after: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl Default for Rules {
-    fn default() -> Self {
+impl Rules {
+    /// The defaults, which suit the bundled detector.
+    pub fn standard() -> Self {
         let fire = ClassRules {
             min_confidence: 0.18,
             sure_confidence: 0.25,
@@ -63,7 +50,8 @@ impl Default for Rules {
         Self::from_fn(|class| match class {
             Class::Fire => fire,
             Class::Smoke => ClassRules {
-                // The detector is less sure of smoke, which is given longer to change.
+                // The detector gives smoke lower confidences. Smoke is compared with older frames
+                // than fire is, so more change is asked of it.
                 min_confidence: 0.12,
                 min_change: 0.1,
                 faint_change: 0.2,
@@ -93,7 +81,7 @@ impl Rules {
             Sensitivity::High => (0.75, 2.0 / 3.0),
         };
         for class in Class::ALL {
-            let usual = Self::default()[class];
+            let usual = Self::standard()[class];
             self[class].min_confidence = usual.min_confidence * confidence;
             self[class].sure_confidence = usual.sure_confidence * confidence;
             self[class].persist = usual.persist.mul_f64(time);
@@ -102,7 +90,8 @@ impl Rules {
 }
 
 impl ClassRules {
-    /// The close look picks the most flame-like spots in the picture, so it must be surer.
+    /// The confidence that a detection from the close look needs. The close look picks the most
+    /// flame-like spots in the picture, so this is higher than for the whole picture.
     pub fn close_confidence(&self) -> f32 {
         let sure = self.sure_confidence;
         (sure + 0.1 * (1.0 - sure)).max(self.min_confidence)

@@ -1,43 +1,49 @@
-//! Whether one box is evidence of a fire.
+//! Whether one candidate is evidence of a fire.
 
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::policy::Policy;
 use super::settings::ClassRules;
-use crate::detection::Sighting;
+use super::zones_and_masks::ActiveZones;
+use crate::domain::detection::Candidate;
 
-const NEARLY: f32 = 0.65;
+/// A detection with this share of `min_confidence` can wake a dozing camera.
+const NEAR_MISS: f32 = 0.65;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// It is confident, and it changes.
+    /// The detection is confident, and its content changes.
     Counts,
-    /// It is faint or from a close look, but changes much, so it counts while it stays in one place.
+    /// The detection is faint or comes from the close look, but its content changes a lot. It
+    /// counts only while its track stays in one place.
     CountsInPlace,
     Masked,
     TooSmall,
     TooFaint,
-    /// Lamps, posters, sunsets and fog hold still.
+    /// The content does not change, as with lamps, posters, sunsets and fog.
     Still,
-    /// It changes, but too little for so faint a box.
+    /// The content changes, but too little for such a faint detection.
     TooSteady,
 }
 
 impl Verdict {
-    /// `rules` is none under a mask. A change that is not yet known passes for now.
-    pub(super) fn of(sighting: &Sighting, rules: Option<&ClassRules>) -> Self {
-        let Some(rules) = rules else { return Self::Masked };
-        let Sighting { seen, change, close, .. } = *sighting;
+    /// A candidate whose change is not known yet is given the benefit of the doubt.
+    fn of(candidate: &Candidate, rules: &ClassRules) -> Self {
+        let Candidate { detection, change, from_close_look, .. } = *candidate;
         let changes =
             |least| rules.min_change == 0.0 || change.is_none_or(|change| change >= least);
-        let floor = if close { rules.close_confidence() } else { rules.min_confidence };
-        if seen.confidence < floor {
+        let floor = if from_close_look { rules.close_confidence() } else { rules.min_confidence };
+        if detection.confidence < floor {
             Self::TooFaint
-        } else if seen.rect.area() < rules.min_area_ratio {
+        } else if detection.rect.area() < rules.min_area_ratio {
             Self::TooSmall
         } else if !changes(rules.min_change) {
             Self::Still
-        } else if seen.confidence >= rules.sure_confidence && !close {
+        } else if detection.confidence >= rules.sure_confidence && !from_close_look {
             Self::Counts
         } else if changes(rules.faint_change) {
             Self::CountsInPlace
@@ -65,32 +71,42 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// A box, with the rules for where it is and what they make of it.
-#[derive(Clone, Debug)]
-pub struct Weighed {
-    pub sighting: Sighting,
+/// A candidate, with the zone that it lies in and the verdict of that zone's rules.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assessment {
+    pub candidate: Candidate,
     pub zone: Option<Arc<str>>,
-    pub rules: ClassRules,
     pub verdict: Verdict,
 }
 
-impl Weighed {
-    /// A fire on a frozen picture looks still, and that must not clear its alarm.
-    pub(super) fn holds_alarm(&self) -> bool {
-        self.sighting.frozen && self.verdict != Verdict::Masked
+impl Assessment {
+    pub(super) fn new(candidate: Candidate, policy: &Policy, active: &ActiveZones) -> Self {
+        let class = candidate.detection.class;
+        let zone = policy.zone_of(&candidate.detection, |zone| active.includes(zone));
+        let rules = zone.map_or(Some(policy.rules[class]), |zone| zone.rules[class]);
+        let verdict = rules.map_or(Verdict::Masked, |rules| Verdict::of(&candidate, &rules));
+        Self { candidate, zone: zone.map(|zone| zone.name.clone()), verdict }
     }
 
-    /// It counts, or is a little too faint and changes as flame does. One glance sees little.
-    pub(super) fn is_suspicious(&self) -> bool {
-        let Sighting { seen, change, close, .. } = self.sighting;
-        let is_nearly = self.verdict == Verdict::TooFaint
-            && !close
-            && seen.confidence >= NEARLY * self.rules.min_confidence;
-        self.verdict.counts() || (is_nearly && change >= Some(self.rules.faint_change))
+    /// The rules for the candidate's place. They are looked up at each use and never copied, so
+    /// that a changed setting applies at once.
+    pub(super) fn rules<'a>(&self, policy: &'a Policy) -> &'a ClassRules {
+        policy.rules_in(self.zone.as_deref(), self.candidate.detection.class)
     }
 
-    /// There was earlier video to compare it with, or none is needed.
-    pub(super) fn is_verified(&self) -> bool {
-        self.sighting.change.is_some() || self.rules.min_change == 0.0
+    /// Whether the candidate may be a fire that only looks still because the video has frozen.
+    pub(super) fn may_be_frozen_fire(&self) -> bool {
+        self.candidate.picture_is_still && self.verdict != Verdict::Masked
+    }
+
+    /// Whether the candidate is a reason to wake a dozing camera. A single keyframe shows little,
+    /// so a detection that is slightly too faint also qualifies if it changes as a flame does.
+    pub(super) fn is_suspicious(&self, policy: &Policy) -> bool {
+        let Candidate { detection, change, from_close_look, .. } = self.candidate;
+        let rules = self.rules(policy);
+        let is_near_miss = self.verdict == Verdict::TooFaint
+            && !from_close_look
+            && detection.confidence >= NEAR_MISS * rules.min_confidence;
+        self.verdict.counts() || (is_near_miss && change >= Some(rules.faint_change))
     }
 }

@@ -4,8 +4,7 @@
 
 use std::sync::LazyLock;
 
-use firewatchd::command::Action;
-use firewatchd::config::Config;
+use firewatchd::fuzz::{Action, Config, fuzz_output};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").unwrap_or_default());
 
@@ -13,5 +12,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match PARSER.as_str() {
     "config" =>
         drop(Config::parse(&String::from_utf8_lossy(bytes), "site.toml".as_ref(), |_| None)),
     "command" => drop(Action::read(bytes)),
-    _ => firewatchd::detect::fuzz_output(bytes),
+    _ => fuzz_output(bytes),
 });

@@ -3,8 +3,8 @@
 use image::GrayImage;
 
 use super::*;
-use crate::testing::room;
-use crate::view::View;
+use crate::analysis::picture_quality::PictureQuality;
+use crate::domain::testing::room;
 
 /// A tick each second, with what `script` adds. Gives each decision with its second.
 fn run(
@@ -12,11 +12,11 @@ fn run(
     seconds: u64,
     mut script: impl FnMut(u64) -> Vec<Observation>,
 ) -> Vec<(u64, String)> {
-    let mut judge = Judge::new(policy);
+    let mut camera = TestCamera::new(policy);
     let mut all = Vec::new();
     for second in 0..seconds {
         for observation in script(second).iter().chain([&Observation::Tick]) {
-            let decisions = judge.observe(Duration::from_secs(second), observation);
+            let decisions = camera.observe(Duration::from_secs(second), observation);
             all.extend(decisions.iter().map(|decision| (second, decision.to_string())));
         }
     }
@@ -24,7 +24,7 @@ fn run(
 }
 
 fn video(is_there: bool) -> Vec<Observation> {
-    Vec::from_iter(is_there.then_some(Observation::Glance(Vec::new())))
+    Vec::from_iter(is_there.then_some(Observation::DozingKeyframe(Vec::new())))
 }
 
 #[track_caller]
@@ -69,15 +69,15 @@ fn a_camera_that_keeps_failing_stays_in_fault_until_it_is_steady() {
 /// A room for 100 s, then `spoilt` for 100 s, then the room again.
 fn watch(policy: &Policy, spoilt: &GrayImage, repeats: bool, reset_at: u64) -> Vec<(u64, String)> {
     let [good, bad] =
-        [&room(0, |grey| grey), spoilt].map(|image| View::of(image, None, true).unwrap());
+        [&room(0, |grey| grey), spoilt].map(|image| PictureQuality::of(image, None, true).unwrap());
     run(policy, 300, |t| {
         let is_spoilt = (100..200).contains(&t);
-        let view = View {
+        let quality = PictureQuality {
             repeats: Some(repeats && is_spoilt && t > 100),
             ..if is_spoilt { &bad } else { &good }.clone()
         };
         let extra = [
-            (t % 2 == 0).then_some(Observation::View(view)),
+            (t % 2 == 0).then_some(Observation::PictureQuality(quality)),
             (t == reset_at).then_some(Observation::Reset),
         ];
         video(true).into_iter().chain(extra.into_iter().flatten()).collect()
@@ -104,31 +104,36 @@ fn a_spoilt_picture_is_one_fault_and_infrared_is_none() {
 
 #[test]
 fn a_picture_that_drifts_between_two_causes_is_still_one_fault() {
-    let [dark, blank] = [35, 48].map(|grey| View::of(&room(0, |_| grey), None, true).unwrap());
+    let [dark, blank] =
+        [35, 48].map(|grey| PictureQuality::of(&room(0, |_| grey), None, true).unwrap());
     let script = |t| {
-        let view = if t % 20 < 10 { &dark } else { &blank };
-        [video(true), vec![Observation::View(view.clone())]].concat()
+        let quality = if t % 20 < 10 { &dark } else { &blank };
+        [video(true), vec![Observation::PictureQuality(quality.clone())]].concat()
     };
     expect(run(&Policy::default(), 300, script), &[(45, "fault: too_dark")]);
 }
 
-/// Whether an alarm is still open after two minutes of this view and these boxes.
-fn holds(image: &GrayImage, repeats: bool, boxes: &[Sighting]) -> bool {
-    let mut judge = Judge::new(&Policy::default());
-    play_on(&mut judge, 5, 0..5, |_| vec![small_at(0.4, 0.4)]);
-    let view = View { repeats: Some(repeats), ..View::of(image, None, true).unwrap() };
+/// Whether an alarm is still open after two minutes of this quality and these boxes.
+fn holds(image: &GrayImage, repeats: bool, boxes: &[Candidate]) -> bool {
+    let mut camera = TestCamera::new(&Policy::default());
+    play_on(&mut camera, 5, 0..5, |_| vec![small_at(0.4, 0.4)]);
+    let quality =
+        PictureQuality { repeats: Some(repeats), ..PictureQuality::of(image, None, true).unwrap() };
     for second in 5..125 {
-        play_on(&mut judge, 5, second..second + 1, |_| boxes.to_vec());
-        judge.observe(Duration::from_secs(second.into()), &Observation::View(view.clone()));
+        play_on(&mut camera, 5, second..second + 1, |_| boxes.to_vec());
+        camera.observe(
+            Duration::from_secs(second.into()),
+            &Observation::PictureQuality(quality.clone()),
+        );
     }
-    judge.state().fire
+    camera.rules.alarm_state().fire
 }
 
 #[test]
 fn a_covered_or_frozen_picture_holds_an_alarm_and_a_still_scene_does_not() {
     let (clear, still) = (
         room(0, |grey| grey),
-        [Sighting { change: Some(0.0), frozen: true, ..small_at(0.4, 0.4) }],
+        [Candidate { change: Some(0.0), picture_is_still: true, ..small_at(0.4, 0.4) }],
     );
     assert!(holds(&room(0, |_| 120), false, &[]) && holds(&clear, true, &still));
     assert!(!holds(&clear, false, &[]) && !holds(&clear, false, &still));

@@ -2,18 +2,18 @@
 
 use super::*;
 
-fn changing(sighting: Sighting, change: f32) -> Sighting {
-    Sighting { change: Some(change), ..sighting }
+fn changing(candidate: Candidate, change: f32) -> Candidate {
+    Candidate { change: Some(change), ..candidate }
 }
 
-fn faint(mut sighting: Sighting) -> Sighting {
-    let rules = Rules::default()[Class::Fire];
-    sighting.seen.confidence = (rules.min_confidence + rules.sure_confidence) / 2.0;
-    sighting
+fn faint(mut candidate: Candidate) -> Candidate {
+    let rules = Rules::standard()[Class::Fire];
+    candidate.detection.confidence = (rules.min_confidence + rules.sure_confidence) / 2.0;
+    candidate
 }
 
 /// It crosses its own width each second.
-fn travelling(t: f32) -> Sighting {
+fn travelling(t: f32) -> Candidate {
     small_at(0.05 * t, 0.4)
 }
 
@@ -28,7 +28,7 @@ fn a_still_box_never_alarms_and_hides_no_fire_that_starts_there() {
 fn time_before_there_is_anything_to_compare_counts_only_if_the_box_then_changes() {
     let after_four_seconds = |change| {
         play(5, 20, |t| {
-            vec![Sighting { change: (t >= 4.0).then_some(change), ..small_at(0.4, 0.4) }]
+            vec![Candidate { change: (t >= 4.0).then_some(change), ..small_at(0.4, 0.4) }]
         })
     };
     assert_eq!(names(&after_four_seconds(0.5)), [(4.0, "alarm")]);
@@ -38,7 +38,7 @@ fn time_before_there_is_anything_to_compare_counts_only_if_the_box_then_changes(
 #[test]
 fn a_picture_that_freezes_on_a_fire_stays_in_alarm_but_a_lamp_in_a_live_one_does_not() {
     for fire in [small_at(0.4, 0.4), faint(small_at(0.4, 0.4))] {
-        let still = |frozen| Sighting { frozen, ..changing(fire, 0.0) };
+        let still = |frozen| Candidate { picture_is_still: frozen, ..changing(fire, 0.0) };
         let ends = |frozen| play(5, 60, |t| vec![if t <= 5.0 { fire } else { still(frozen) }]);
         assert_eq!(names(&ends(true)), [(3.0, "alarm")]);
         assert_eq!(names(&ends(false)), [(3.0, "alarm"), (35.0, "cleared")]);
@@ -63,7 +63,7 @@ fn travel_delays_a_confident_fire_and_growth_does_not() {
 
 #[test]
 fn a_close_look_counts_only_if_it_is_confident_and_changes_much() {
-    let flame = Sighting { close: true, ..small_at(0.4, 0.4) };
+    let flame = Candidate { from_close_look: true, ..small_at(0.4, 0.4) };
     assert_eq!(names(&play(5, 15, |_| vec![flame])), [(3.0, "alarm")]);
     assert_eq!(play(5, 15, |_| vec![faint(flame), changing(flame, 0.08)]), []);
 }
@@ -74,7 +74,7 @@ fn sensitivity_orders_the_time_to_alarm() {
         let mut policy = Policy::default();
         policy.rules.set_sensitivity(sensitivity);
         assert_eq!(policy == Policy::default(), sensitivity == Sensitivity::Medium);
-        play_on(&mut Judge::new(&policy), 5, 0..10, |_| vec![small_at(0.4, 0.4)])[0].0
+        play_on(&mut TestCamera::new(&policy), 5, 0..10, |_| vec![small_at(0.4, 0.4)])[0].0
     });
     assert_eq!(alarm_at, [2.0, 3.0, 6.0]);
 }

@@ -1,52 +1,74 @@
-mod doze;
+//! The rules' tests, and the scenes and helpers that they share.
+
 mod faults;
 mod lookalikes;
-mod memory;
+mod snooze;
+mod waking;
 mod zones;
+
+use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::*;
-use crate::detection::Detection;
-use crate::geometry::Rect;
-use crate::testing::{any_rect, rect, seeded};
+use crate::domain::decision::{AlarmState, Decision, IncidentReport, Severity, Stage};
+use crate::domain::detection::{Candidate, Class, Detection, PerClass};
+use crate::domain::fault::Fault;
+use crate::domain::geometry::Rect;
+use crate::domain::testing::{any_rect, rect, seeded};
+
+/// A rule engine with its settings.
+struct TestCamera {
+    policy: Policy,
+    rules: RuleEngine,
+}
+
+impl TestCamera {
+    fn new(policy: &Policy) -> Self {
+        Self { policy: policy.clone(), rules: RuleEngine::default() }
+    }
+
+    fn observe(&mut self, at: Duration, observation: &Observation) -> Vec<Decision> {
+        self.rules.observe(&self.policy, at, observation)
+    }
+}
 
 /// Confident and flickering.
-fn fire(rect: Rect) -> Sighting {
-    let seen = Detection { class: Class::Fire, confidence: 0.8, rect };
-    Sighting { seen, change: Some(0.5), close: false, frozen: false }
+fn fire(rect: Rect) -> Candidate {
+    let detection = Detection { class: Class::Fire, confidence: 0.8, rect };
+    Candidate { detection, change: Some(0.5), from_close_look: false, picture_is_still: false }
 }
 
-fn smoke(mut sighting: Sighting) -> Sighting {
-    sighting.seen.class = Class::Smoke;
-    sighting
+fn smoke(mut candidate: Candidate) -> Candidate {
+    candidate.detection.class = Class::Smoke;
+    candidate
 }
 
-fn small_at(x: f32, y: f32) -> Sighting {
+fn small_at(x: f32, y: f32) -> Candidate {
     fire(rect(x, y, x + 0.05, y + 0.05))
 }
 
 /// Frames at `rate` a second over `span`, and each decision with its second.
 fn play_on(
-    judge: &mut Judge,
+    camera: &mut TestCamera,
     rate: u32,
     span: std::ops::Range<u32>,
-    mut scene: impl FnMut(f32) -> Vec<Sighting>,
+    mut scene: impl FnMut(f32) -> Vec<Candidate>,
 ) -> Vec<(f32, Decision)> {
     let times = (span.start * rate..span.end * rate).map(|n| Duration::from_secs(n.into()) / rate);
     times
         .flat_map(|at| {
-            let decisions = judge.observe(at, &Observation::Frame(scene(at.as_secs_f32())));
+            let decisions = camera.observe(at, &Observation::Frame(scene(at.as_secs_f32())));
             decisions.into_iter().map(move |decision| (at.as_secs_f32(), decision))
         })
         .collect()
 }
 
-fn play(rate: u32, seconds: u32, scene: impl FnMut(f32) -> Vec<Sighting>) -> Vec<(f32, Decision)> {
-    play_on(&mut Judge::new(&Policy::default()), rate, 0..seconds, scene)
+fn play(rate: u32, seconds: u32, scene: impl FnMut(f32) -> Vec<Candidate>) -> Vec<(f32, Decision)> {
+    play_on(&mut TestCamera::new(&Policy::default()), rate, 0..seconds, scene)
 }
 
-fn when(condition: bool, detection: Sighting) -> Vec<Sighting> {
+fn when(condition: bool, detection: Candidate) -> Vec<Candidate> {
     condition.then_some(detection).into_iter().collect()
 }
 
@@ -54,7 +76,7 @@ fn names(decisions: &[(f32, Decision)]) -> Vec<(f32, &'static str)> {
     decisions.iter().map(|(at, decision)| (*at, decision.name())).collect()
 }
 
-fn report((_, decision): &(f32, Decision)) -> Report {
+fn report((_, decision): &(f32, Decision)) -> IncidentReport {
     match decision {
         Decision::Incident(_, report) => report.clone(),
         other => panic!("{other}"),
@@ -95,14 +117,14 @@ fn a_separate_place_escalates_with_its_box_and_a_neighbour_does_not() {
         |second| play(5, 20, |t| [vec![small_at(0.1, 0.1)], when(t >= 10.0, second)].concat());
     let far = with_second(small_at(0.8, 0.8));
     assert_eq!(names(&far), [(3.0, "alarm"), (13.0, "escalated")]);
-    assert_eq!(report(&far[1]).seen, small_at(0.8, 0.8).seen);
+    assert_eq!(report(&far[1]).detection, small_at(0.8, 0.8).detection);
     assert_eq!(names(&with_second(small_at(0.2, 0.1))), [(3.0, "alarm")]);
 }
 
 #[test]
 fn faint_and_tiny_boxes_are_ignored() {
     let mut faint = small_at(0.1, 0.1);
-    faint.seen.confidence = 0.1;
+    faint.detection.confidence = 0.1;
     assert_eq!(play(5, 20, |_| vec![faint, fire(rect(0.5, 0.5, 0.505, 0.505))]), []);
 }
 
@@ -129,21 +151,35 @@ fn a_stray_box_elsewhere_does_not_hold_an_alarm_open() {
 }
 
 #[test]
+fn a_track_keeps_its_id_and_no_id_is_used_twice() {
+    let mut camera = TestCamera::new(&Policy::default());
+    let mut ids_after = |span, scene: &[Candidate]| {
+        play_on(&mut camera, 5, span, |_| scene.to_vec());
+        Vec::from_iter(camera.rules.tracks().map(|track| track.id))
+    };
+    let (left, right) = (small_at(0.1, 0.1), small_at(0.8, 0.8));
+    assert_eq!(ids_after(0..1, &[left]), [1]);
+    assert_eq!(ids_after(1..2, &[right, left]), [1, 2]);
+    assert_eq!(ids_after(2..9, &[]), [0; 0]);
+    assert_eq!(ids_after(9..10, &[left]), [3]);
+}
+
+#[test]
 fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
-    let mut judge = Judge::new(&Policy::default());
+    let mut camera = TestCamera::new(&Policy::default());
     let burning = |_| vec![small_at(0.4, 0.4)];
-    assert_eq!(play_on(&mut judge, 5, 0..2, burning), []);
-    let resumed = play_on(&mut judge, 5, 300..302, burning);
+    assert_eq!(play_on(&mut camera, 5, 0..2, burning), []);
+    let resumed = play_on(&mut camera, 5, 300..302, burning);
     assert_eq!((resumed.len(), resumed[0].0.floor()), (1, 300.0));
     assert_eq!(report(&resumed[0]).duration, Duration::from_secs(3));
-    let lost = judge.observe(Duration::from_secs(500), &Observation::Tick);
+    let lost = camera.observe(Duration::from_secs(500), &Observation::Tick);
     assert_eq!(lost, [Decision::Fault(Fault::NoVideo)]);
-    assert_eq!(names(&play_on(&mut judge, 5, 600..610, |_| vec![])), [(600.0, "restored")]);
-    assert_eq!(judge.state(), State { fire: true, ..State::default() });
+    assert_eq!(names(&play_on(&mut camera, 5, 600..610, |_| vec![])), [(600.0, "restored")]);
+    assert_eq!(camera.rules.alarm_state(), AlarmState { fire: true, ..AlarmState::default() });
 }
 
 /// Frames with the milliseconds since the one before.
-fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Sighting>)>> {
+fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Candidate>)>> {
     let frame = prop::collection::vec(any_rect().prop_map(fire), 0..boxes);
     prop::collection::vec((0..1500u64, frame), 0..100)
 }
@@ -153,15 +189,15 @@ proptest! {
 
     #[test]
     fn incidents_are_well_formed_and_never_early(footage in any_footage(3), persist in 0..5u64) {
-        let mut rules = Rules::default();
+        let mut rules = Rules::standard();
         rules[Class::Fire].persist = Duration::from_secs(persist);
         rules[Class::Fire].clear_after = Duration::from_secs(2);
-        let (mut judge, mut at) = (Judge::new(&Policy { rules, ..Policy::default() }), Duration::ZERO);
+        let (mut camera, mut at) = (TestCamera::new(&Policy { rules, ..Policy::default() }), Duration::ZERO);
         let (mut first_seen, mut open) = (None, None);
         for (step, detections) in footage {
             at += Duration::from_millis(step);
             first_seen = first_seen.or((!detections.is_empty()).then_some(at));
-            for decision in judge.observe(at, &Observation::Frame(detections)) {
+            for decision in camera.observe(at, &Observation::Frame(detections)) {
                 let Decision::Incident(stage, report) = decision else { panic!("{decision}") };
                 prop_assert!(at - first_seen.unwrap() >= rules[Class::Fire].persist);
                 prop_assert!(report.duration >= rules[Class::Fire].persist);
@@ -169,7 +205,7 @@ proptest! {
                 prop_assert!(Some(report.severity) >= open);
                 open = (stage != Stage::Cleared).then_some(report.severity);
             }
-            prop_assert_eq!(judge.state().fire, open.is_some());
+            prop_assert_eq!(camera.rules.alarm_state().fire, open.is_some());
         }
     }
 
@@ -192,8 +228,8 @@ proptest! {
 
     #[test]
     fn memory_is_bounded(corners in prop::collection::vec((0.0..0.9f32, 0.0..0.9f32), 300)) {
-        let mut judge = Judge::new(&Policy::default());
-        play_on(&mut judge, 2, 0..2, |_| corners.iter().map(|&(x, y)| small_at(x, y)).collect());
-        prop_assert!(judge.incidents[Class::Fire].tracks.0.len() <= track::MAX_TRACKS);
+        let mut camera = TestCamera::new(&Policy::default());
+        play_on(&mut camera, 2, 0..2, |_| corners.iter().map(|&(x, y)| small_at(x, y)).collect());
+        prop_assert!(camera.rules.tracks().count() <= persistence::MAX_TRACKS);
     }
 }

@@ -1,0 +1,7 @@
+//! The destinations of events. Each one implements [`Output`].
+
+pub mod allowance;
+pub mod mqtt;
+mod output;
+
+pub use self::output::Output;

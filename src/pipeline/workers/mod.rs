@@ -1,0 +1,10 @@
+//! A bounded pool of threads that decode video and run the detector for all cameras.
+
+mod detector_factory;
+mod pool;
+mod queue;
+mod worker;
+
+pub use self::detector_factory::TestedModel;
+pub use self::pool::WorkerPool;
+pub use self::queue::Priority;

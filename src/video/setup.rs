@@ -1,0 +1,11 @@
+//! Starting GStreamer.
+
+use super::decoder;
+use super::error::Error;
+
+/// Starts GStreamer. Call it once, before any [`Source`] is polled.
+pub fn init() -> Result<(), Error> {
+    gst::init().map_err(|error| Error::Setup(error.to_string()))?;
+    decoder::prefer_hardware();
+    Ok(())
+}
