@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Parser;
 use firewatchd::bench::clips::{self, Clip};
-use firewatchd::bench::score::{CLIP_LENGTH, Score, Trial};
+use firewatchd::bench::score::{CLIP_LENGTH, ClipResult, Score};
 use firewatchd::bench::{
     Candidate, Class, ClassRules, Config, Observation, Playback, Player, Policy, RuleEngine,
     Sensitivity,
@@ -70,16 +70,16 @@ fn play<'a>(
     footage: &[Footage],
     policy: &Policy,
     close_look: bool,
-) -> Vec<Trial<'a>> {
+) -> Vec<ClipResult<'a>> {
     let trial = |(clip, frames): (&'a Clip, &Footage)| {
-        let (mut rules, mut trial) = (RuleEngine::default(), Trial::new(clip));
+        let (mut rules, mut trial) = (RuleEngine::default(), ClipResult::new(clip));
         for (at, candidates) in frames {
             if trial.is_settled() {
                 break;
             }
             let kept = candidates.iter().filter(|c| close_look || !c.from_close_look).copied();
             for decision in rules.observe(policy, *at, &Observation::Frame(kept.collect())) {
-                trial.note(*at, &decision);
+                trial.record(*at, &decision);
             }
         }
         trial
@@ -135,13 +135,13 @@ fn grid(usual: &Policy) -> Vec<Policy> {
 }
 
 /// Each scene's trials, under the settings that did best on all other scenes.
-fn cross_validate<'a>(by_policy: &[Vec<Trial<'a>>]) -> Vec<Trial<'a>> {
+fn cross_validate<'a>(by_policy: &[Vec<ClipResult<'a>>]) -> Vec<ClipResult<'a>> {
     let scenes: BTreeSet<_> = by_policy[0].iter().map(|trial| &trial.clip.scene).collect();
     let held_out = |scene: &String| {
-        let part = |trials: &[Trial<'a>], own: bool| -> Vec<_> {
+        let part = |trials: &[ClipResult<'a>], own: bool| -> Vec<_> {
             trials.iter().filter(|trial| (trial.clip.scene == *scene) == own).copied().collect()
         };
-        let merit = |trials: &&Vec<Trial<'a>>| {
+        let merit = |trials: &&Vec<ClipResult<'a>>| {
             let score = Score::of(&part(trials, false));
             [score.f1, score.smoke.recall].map(|ratio| (ratio.unwrap_or(0.0) * 1e4) as u32)
         };
@@ -150,7 +150,7 @@ fn cross_validate<'a>(by_policy: &[Vec<Trial<'a>>]) -> Vec<Trial<'a>> {
     scenes.into_iter().flat_map(held_out).collect()
 }
 
-fn print(name: &str, trials: &[Trial], with_files: bool) {
+fn print(name: &str, trials: &[ClipResult], with_files: bool) {
     let Score { f1, caught, burning, false_alarms, misses, median_delay_s, smoke, .. } =
         Score::of(trials);
     let [f1, delay, smoke] = [f1, median_delay_s, smoke.recall].map(Option::unwrap_or_default);

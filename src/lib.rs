@@ -16,6 +16,8 @@ mod outputs;
 mod pipeline;
 mod rules;
 mod storage;
+#[cfg(test)]
+mod structure_tests;
 mod video;
 
 pub use self::cli::main;

@@ -1,30 +1,34 @@
-//! Measures how much the content of a box has changed shape.
-//!
+//! Measures how much the content of a detection's box has changed shape since an earlier frame.
 //! Flame and smoke never keep their shape. A lamp or a poster does, though the camera may shake or
-//! zoom and the light may dim. So whatever a shift, a zoom, a gain and an offset can explain is
-//! taken out, and the rest is the change.
+//! zoom and the light may dim. So any difference that a shift, a zoom, or new brightness and
+//! contrast can explain is removed, and what remains is the change.
 
 use image::GrayImage;
 use ndarray::{Array2, ArrayView2, s};
 
 use crate::domain::geometry::Rect;
 
-/// A box is averaged into a grid of cells, which takes out noise and compression artefacts.
-const CELLS: std::ops::RangeInclusive<usize> = 6..=20;
+/// A box is averaged into a grid with this many cells on each side, which removes noise and
+/// compression artefacts.
+const CELLS_PER_SIDE: std::ops::RangeInclusive<usize> = 6..=20;
+/// The preferred side of a cell, in pixels. A large box gets larger cells.
 const CELL_PIXELS: f32 = 2.0;
 /// The largest shift that is searched, in cells.
-const REACH: usize = 2;
-/// One more for the slopes.
-const MARGIN: usize = REACH + 1;
-/// The change is that of the cell at this rank, so that someone walking by a corner adds nothing.
-const RANK: f32 = 2.0 / 3.0;
-/// Grey levels added to the contrast, so that noise on a flat wall is no change.
+const MAX_SHIFT: usize = 2;
+/// The cells added around the box: enough for the largest shift, and one more for gradients.
+const MARGIN: usize = MAX_SHIFT + 1;
+/// The change is this quantile of the cells' differences. At least a third of the box must change,
+/// so that someone who walks past one corner adds nothing.
+const CHANGE_QUANTILE: f32 = 2.0 / 3.0;
+/// The difference is divided by the box's contrast plus this many grey levels, so that noise on a
+/// flat wall does not count as a large change.
 const CONTRAST_FLOOR: f32 = 8.0;
 
+/// The content of a box in the present frame, averaged into cells.
 pub(super) struct Patch {
-    /// The pixel edges of the columns and of the rows, margins included.
+    /// The boundaries of the grid's columns and of its rows, in pixels, margins included.
     edges: [Vec<isize>; 2],
-    /// The cells inside the box, less their mean.
+    /// The grey level of each cell inside the box, minus the mean of all of them.
     cells: Array2<f32>,
 }
 
@@ -33,43 +37,46 @@ impl Patch {
         let edges = [0, 1].map(|axis| {
             let pixels = [image.width(), image.height()][axis] as f32;
             let (centre, length) = (rect.centre()[axis] * pixels, rect.size()[axis] * pixels);
-            let count = ((length / CELL_PIXELS) as usize).clamp(*CELLS.start(), *CELLS.end());
+            let count = ((length / CELL_PIXELS) as usize)
+                .clamp(*CELLS_PER_SIDE.start(), *CELLS_PER_SIDE.end());
             let (step, all) = ((length / count as f32).max(1.0), count + 2 * MARGIN);
             (0..=all)
                 .map(|n| (centre + (n as f32 - all as f32 / 2.0) * step).floor() as isize)
                 .collect()
         });
-        let cells = centred(inner(&average(image, &edges), [MARGIN; 2]));
+        let cells = minus_mean(inner(&average(image, &edges), [MARGIN; 2]));
         Self { edges, cells }
     }
 
-    /// What `earlier` can't explain, as a share of the contrast in the box.
+    /// How much the box differs from the same place in `earlier`, as a share of the box's contrast.
     pub fn change_from(&self, earlier: &GrayImage) -> f32 {
         let old = average(earlier, &self.edges);
+        // Find the shift, in whole cells, at which the earlier frame matches best.
         let likeness = |corner| {
-            let shifted = centred(inner(&old, corner));
+            let shifted = minus_mean(inner(&old, corner));
             dot(&shifted, &self.cells) / (dot(&shifted, &shifted) + 1e-3).sqrt()
         };
         let shifts = (1..2 * MARGIN).flat_map(|y| (1..2 * MARGIN).map(move |x| [y, x]));
         let best = shifts.map(|at| (likeness(at), at)).max_by(|a, b| a.0.total_cmp(&b.0));
         let [y, x] = best.map_or([MARGIN; 2], |(_, at)| at);
 
-        // To first order, a further shift of less than a cell adds slopes, and so does a zoom.
+        // A shift of less than a cell, or a slight zoom, changes each cell in proportion to the
+        // picture's gradients there. Fitting the gradients therefore removes both.
         let across = &inner(&old, [y, x + 1]) - &inner(&old, [y, x - 1]);
         let down = &inner(&old, [y + 1, x]) - &inner(&old, [y - 1, x]);
         let zoom = Array2::from_shape_fn(across.dim(), |at| {
             at.1 as f32 * across[at] + at.0 as f32 * down[at]
         });
-        let causes = [inner(&old, [y, x]), across.view(), down.view(), zoom.view()].map(centred);
-        let mut rest: Vec<f32> =
-            unexplained(self.cells.clone(), causes).iter().map(|v| v.abs()).collect();
-        let rank = (rest.len() as f32 * RANK) as usize;
-        *rest.select_nth_unstable_by(rank, f32::total_cmp).1
+        let causes = [inner(&old, [y, x]), across.view(), down.view(), zoom.view()].map(minus_mean);
+        let mut residuals: Vec<f32> =
+            residual(self.cells.clone(), causes).iter().map(|v| v.abs()).collect();
+        let rank = (residuals.len() as f32 * CHANGE_QUANTILE) as usize;
+        *residuals.select_nth_unstable_by(rank, f32::total_cmp).1
             / (self.cells.std(0.0) + CONTRAST_FLOOR)
     }
 }
 
-/// The mean of each cell. Past the picture's edge, the edge is repeated.
+/// The mean grey level of each cell. A cell outside the picture takes the nearest edge pixels.
 fn average(image: &GrayImage, [columns, rows]: &[Vec<isize>; 2]) -> Array2<f32> {
     let (width, pixels) = (image.width() as usize, image.as_raw());
     let span = |edges: &[isize], n: usize, limit: u32| {
@@ -85,12 +92,12 @@ fn average(image: &GrayImage, [columns, rows]: &[Vec<isize>; 2]) -> Array2<f32> 
     })
 }
 
-/// A part of `grid` as large as the box, from the given row and column.
+/// The part of `grid` that is as large as the box, and starts at row `y` and column `x`.
 fn inner(grid: &Array2<f32>, [y, x]: [usize; 2]) -> ArrayView2<'_, f32> {
     grid.slice(s![y..y + grid.nrows() - 2 * MARGIN, x..x + grid.ncols() - 2 * MARGIN])
 }
 
-fn centred(cells: ArrayView2<f32>) -> Array2<f32> {
+fn minus_mean(cells: ArrayView2<f32>) -> Array2<f32> {
     &cells - cells.mean().unwrap_or_default()
 }
 
@@ -98,8 +105,9 @@ fn dot(a: &Array2<f32>, b: &Array2<f32>) -> f32 {
     a.flatten().dot(&b.flatten())
 }
 
-/// The least-squares residual of `values` on `causes`, by Gram-Schmidt.
-fn unexplained(mut values: Array2<f32>, mut causes: [Array2<f32>; 4]) -> Array2<f32> {
+/// What is left of `values` after the best least-squares fit of `causes` is subtracted. Uses
+/// Gram-Schmidt orthogonalisation.
+fn residual(mut values: Array2<f32>, mut causes: [Array2<f32>; 4]) -> Array2<f32> {
     let mut waiting = &mut causes[..];
     while let [cause, later @ ..] = waiting {
         let energy = dot(cause, cause) + 1e-3;

@@ -1,4 +1,6 @@
-//! A cheap map of where flame colours keep changing. It aims the close look, and decides nothing.
+//! A cheap map of where flame colours flicker in the picture. The map only chooses where the close
+//! look goes next: the detector's run on an enlarged part of the picture, which finds small flames.
+//! "Heat" here is how flame-coloured a pixel is, and not a temperature.
 
 use std::time::Duration;
 
@@ -7,39 +9,49 @@ use image::RgbImage;
 use crate::domain::geometry::Rect;
 
 const CELL_PIXELS: usize = 8;
-/// One frame's change counts no more than this, so that steady flicker outranks a passing car.
-const CAP: u8 = 48;
-const AVERAGE_S: f32 = 1.5;
-/// However long since the frame before, one frame moves the average no more than this.
-const LARGEST_SHARE: f32 = 0.3;
-/// Each time this much hotter than usual, a place's flicker counts once more. Between two keyframes
-/// everything on a road changes, but only a new flame is hot in both, where nothing was.
+/// A change in heat between two frames counts as this much at most, so that steady flicker scores
+/// higher than a car that passes once.
+const MAX_CHANGE: u8 = 48;
+/// The time constant of each cell's moving average of flicker, in seconds.
+const FLICKER_AVERAGE_S: f32 = 1.5;
+/// The most weight that one frame has in a moving average, however long ago the last frame was.
+const MAX_FRAME_WEIGHT: f32 = 0.3;
+/// A cell's flicker is multiplied by 2 when its heat is this far above its usual heat, by 3 at
+/// twice as far, and so on. Between two keyframes everything on a road changes, but only a new
+/// flame is hot in both frames at a place that is usually not.
 const NEW_HEAT: f32 = 24.0;
-const USUAL_S: f32 = 20.0;
-const WORTH_A_LOOK: f32 = 10.0;
-/// A place waits at least this long for its next look.
-const REST: Duration = Duration::from_secs(3);
-/// Its claim then grows with the wait, up to this, so that a busy road can't take every look.
-const LONGEST_CLAIM: Duration = Duration::from_secs(20);
+/// The time constant of each cell's moving average of heat, in seconds.
+const USUAL_HEAT_AVERAGE_S: f32 = 20.0;
+/// A cell with less flicker than this gets no close look.
+const MIN_FLICKER: f32 = 10.0;
+/// A cell that has had a close look waits at least this long for the next.
+const MIN_WAIT: Duration = Duration::from_secs(3);
+/// A cell's priority grows with the time since its last close look, up to this much time, so that a
+/// busy road can't take every close look from a small flame.
+const MAX_COUNTED_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Default)]
 struct Cell {
+    /// The moving average of how much the cell's heat changes from frame to frame.
     flicker: f32,
-    /// Its hottest pixel in the frame before.
+    /// The heat of the cell's hottest pixel in the last frame.
     heat: u8,
     usual_heat: Option<f32>,
-    looked_at: Option<Duration>,
+    /// When a close look last covered the cell.
+    searched_at: Option<Duration>,
 }
 
 #[derive(Default)]
 pub struct FlickerMap {
     size: [usize; 2],
+    /// The heat of each pixel in the last frame.
     heat: Vec<u8>,
     cells: Vec<Cell>,
     updated_at: Duration,
 }
 
-/// Bright and more red than blue, or burnt out to white as flames are under infrared.
+/// How flame-coloured a pixel is. High if the pixel is bright and more red than blue, or if it is
+/// overexposed to white, as flames are under infrared.
 fn heat([red, _, blue]: &[u8; 3]) -> u8 {
     let warm = red.saturating_sub(100).min(red.saturating_sub(*blue).saturating_mul(2));
     warm.max(red.saturating_sub(230) * 2)
@@ -56,8 +68,8 @@ impl FlickerMap {
             return;
         }
         let step = at.saturating_sub(self.updated_at).as_secs_f32();
-        let [share, drift] =
-            [AVERAGE_S, USUAL_S].map(|s| (1.0 - (-step / s).exp()).min(LARGEST_SHARE));
+        let [flicker_weight, usual_weight] = [FLICKER_AVERAGE_S, USUAL_HEAT_AVERAGE_S]
+            .map(|s| (1.0 - (-step / s).exp()).min(MAX_FRAME_WEIGHT));
         let (width, band) = (size[0], size[0] * CELL_PIXELS);
         let bands = heat.chunks(band).zip(self.heat.chunks(band));
         for ((now, before), cells) in bands.zip(self.cells.chunks_mut(width.div_ceil(CELL_PIXELS)))
@@ -76,13 +88,13 @@ impl FlickerMap {
                 changes.chunks(CELL_PIXELS).map(peak).zip(hottest.chunks(CELL_PIXELS).map(peak));
             for (cell, (change, heat)) in cells.iter_mut().zip(peaks) {
                 let before = std::mem::replace(&mut cell.heat, heat);
-                let held =
+                let lasting_heat =
                     f32::from(if cell.usual_heat.is_some() { heat.min(before) } else { heat });
-                let usual = cell.usual_heat.get_or_insert(held);
-                let flicker =
-                    held.min(change.min(CAP).into()) * (1.0 + (held - *usual).max(0.0) / NEW_HEAT);
-                *usual += drift * (held - *usual);
-                cell.flicker += share * (flicker - cell.flicker);
+                let usual = cell.usual_heat.get_or_insert(lasting_heat);
+                let flicker = lasting_heat.min(change.min(MAX_CHANGE).into())
+                    * (1.0 + (lasting_heat - *usual).max(0.0) / NEW_HEAT);
+                *usual += usual_weight * (lasting_heat - *usual);
+                cell.flicker += flicker_weight * (flicker - cell.flicker);
             }
         }
         (self.heat, self.updated_at) = (heat, at);
@@ -95,28 +107,32 @@ impl FlickerMap {
             .map(|i| (((cell[i] as f32 + 0.5) * CELL_PIXELS as f32) / self.size[i] as f32).min(1.0))
     }
 
-    /// Whether something has begun to burn or glow, and not only to change.
+    /// Whether some cell flickers and is also hotter than usual, as where a flame has just
+    /// appeared. Only the [`NEW_HEAT`] factor can raise a cell's flicker above [`MAX_CHANGE`].
     pub fn has_new_heat(&self) -> bool {
-        self.cells.iter().any(|cell| cell.flicker > f32::from(CAP))
+        self.cells.iter().any(|cell| cell.flicker > f32::from(MAX_CHANGE))
     }
 
-    /// The point most in need of a look.
-    pub fn aim(&self) -> Option<[f32; 2]> {
-        let claim = |(index, cell): (usize, &Cell)| {
-            let waited =
-                cell.looked_at.map_or(LONGEST_CLAIM, |then| self.updated_at.saturating_sub(then));
-            let claim = cell.flicker.powi(2) * waited.min(LONGEST_CLAIM).as_secs_f32();
-            (cell.flicker >= WORTH_A_LOOK && waited >= REST).then_some((claim, index))
+    /// The point that should get the next close look, in fractions of the picture. None if no cell
+    /// both flickers enough and has waited long enough.
+    pub fn next_point(&self) -> Option<[f32; 2]> {
+        let priority = |(index, cell): (usize, &Cell)| {
+            let waited = cell
+                .searched_at
+                .map_or(MAX_COUNTED_WAIT, |then| self.updated_at.saturating_sub(then));
+            let priority = cell.flicker.powi(2) * waited.min(MAX_COUNTED_WAIT).as_secs_f32();
+            (cell.flicker >= MIN_FLICKER && waited >= MIN_WAIT).then_some((priority, index))
         };
         let best =
-            self.cells.iter().enumerate().filter_map(claim).max_by(|a, b| a.0.total_cmp(&b.0));
+            self.cells.iter().enumerate().filter_map(priority).max_by(|a, b| a.0.total_cmp(&b.0));
         best.map(|(_, index)| self.centre(index))
     }
 
-    pub fn mark_looked_at(&mut self, rect: Rect) {
+    /// Records that `rect` has just been searched for flames, so that other places come first.
+    pub fn mark_searched(&mut self, rect: Rect) {
         for index in 0..self.cells.len() {
             if rect.contains(self.centre(index)) {
-                self.cells[index].looked_at = Some(self.updated_at);
+                self.cells[index].searched_at = Some(self.updated_at);
             }
         }
     }
@@ -129,35 +145,35 @@ mod tests {
     #[test]
     fn between_keyframes_a_new_flame_outranks_the_traffic() {
         let mut map = FlickerMap::default();
-        for glance in 0..8u8 {
+        for keyframe in 0..8u8 {
             let mut image = RgbImage::new(100, 50);
             for x in 0..40 {
-                image.put_pixel((2 * x + u32::from(glance)) % 80, 4, [255, 150, 0].into());
+                image.put_pixel((2 * x + u32::from(keyframe)) % 80, 4, [255, 150, 0].into());
             }
-            if glance >= 6 {
-                image.put_pixel(92, 44, [190 + glance % 2 * 50, 150, 0].into());
+            if keyframe >= 6 {
+                image.put_pixel(92, 44, [190 + keyframe % 2 * 50, 150, 0].into());
             }
             assert!(!map.has_new_heat());
-            map.update(Duration::from_secs(2) * glance.into(), &image);
+            map.update(Duration::from_secs(2) * keyframe.into(), &image);
         }
-        assert!(map.has_new_heat() && map.aim() == Some([0.92, 0.88]));
+        assert!(map.has_new_heat() && map.next_point() == Some([0.92, 0.88]));
     }
 
     #[test]
     fn each_flickering_place_gets_its_turn_and_a_steady_lamp_none() {
-        let (mut map, mut aims) = (FlickerMap::default(), Vec::new());
+        let (mut map, mut points) = (FlickerMap::default(), Vec::new());
         for frame in 0..100u8 {
             let mut image = RgbImage::new(100, 50);
             for (x, red) in [(12, 255), (52, 150 + frame % 2 * 99), (98, 200 + frame % 2 * 25)] {
                 image.put_pixel(x, 20, [red, 150, 0].into());
             }
             map.update(Duration::from_millis(200) * frame.into(), &image);
-            if let Some(point) = map.aim() {
-                map.mark_looked_at(Rect::around(point, [0.1, 0.1]));
-                aims.push((point[0] * 100.0).round());
+            if let Some(point) = map.next_point() {
+                map.mark_searched(Rect::around(point, [0.1, 0.1]));
+                points.push((point[0] * 100.0).round());
             }
         }
-        let count = |x| aims.iter().filter(|aim| **aim == x).count();
-        assert_eq!([count(52.0), count(100.0), aims.len()], [7, 7, 14]);
+        let count = |x| points.iter().filter(|point| **point == x).count();
+        assert_eq!([count(52.0), count(100.0), points.len()], [7, 7, 14]);
     }
 }

@@ -1,4 +1,5 @@
-//! The last few seconds of a view, in grey.
+//! The last few seconds of a camera's analysed frames, in grey, for measuring how much a detection
+//! changes over time.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -7,52 +8,49 @@ use std::time::Duration;
 use image::{GrayImage, RgbImage};
 
 use super::change::Patch;
+use super::sampling_mode::SamplingMode;
 use crate::domain::detection::{Class, Detection};
 
 /// Frames closer together than this replace one another, which bounds the memory at any rate.
-const SPACING: Duration = Duration::from_millis(150);
-/// This many frames are kept whatever their age, which on a dozing camera spans several flashes.
-const GLANCES: usize = 5;
+const MIN_SPACING: Duration = Duration::from_millis(150);
+/// Old frames are dropped only down to this many. A dozing camera has a frame every few seconds,
+/// and needs several in order to catch a flashing light in the same state twice.
+const MIN_FRAMES: usize = 5;
+/// A pixel that differs by no more than this many grey levels between two frames has not changed.
 const NOISE_LEVELS: u8 = 6;
-/// The changing digits of a clock cover less than one pixel in this many.
-const CLOCK_SHARE: usize = 500;
+/// A picture still counts as still if one pixel in this many changes, which allows for the digits
+/// of a clock in the picture.
+const PIXELS_PER_CLOCK_PIXEL: usize = 500;
 
-/// How often a camera's frames are analysed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SamplingMode {
-    /// Five times a second.
-    Awake,
-    /// Dozing, where keyframes are so rare that every frame has to be decoded.
-    RareKeyframes,
-    /// Dozing, on keyframes alone.
-    Keyframes,
-}
-
-/// How old the frames are that a box is compared with. The youngest gives a flame, or the slower
-/// smoke, time to change; the span holds a whole cycle of a beacon or a flashing sign.
-fn ages(class: Class) -> RangeInclusive<Duration> {
+/// How old the frames are that a detection is compared with. The shortest age gives flame, or
+/// smoke, which is slower, time to change shape. The range is long enough to hold a whole cycle of
+/// a beacon or a flashing sign.
+fn comparison_ages(class: Class) -> RangeInclusive<Duration> {
     match class {
         Class::Fire => Duration::from_millis(750)..=Duration::from_millis(2050),
         Class::Smoke => Duration::from_millis(1950)..=Duration::from_millis(4050),
     }
 }
 
-/// Oldest first. The last is the present frame.
+/// Frames with their times, oldest first. The last is the present frame.
 #[derive(Default)]
 pub struct History(VecDeque<(Duration, GrayImage)>);
 
 impl History {
-    /// A camera that wakes goes back in time, and what it has seen since is forgotten.
+    /// Adds the frame at time `at`. Frames from `at` or later are dropped first: a camera that
+    /// wakes goes back in time, and analyses that stretch of video again.
     pub fn push(&mut self, at: Duration, image: &RgbImage) {
         let frames = &mut self.0;
         frames.retain(|(then, old)| *then < at && old.dimensions() == image.dimensions());
         if let Some(count) = frames.len().checked_sub(2)
-            && frames[count + 1].0 < frames[count].0 + SPACING
+            && frames[count + 1].0 < frames[count].0 + MIN_SPACING
         {
             frames.pop_back();
         }
-        // One that is too old stays, for a camera with few frames or just back from a gap.
-        while frames.len() >= GLANCES && frames[1].0 + *ages(Class::Smoke).end() < at {
+        // One frame older than the longest comparison age is kept, so that there is something to
+        // compare with at a low frame rate or after a gap in the video.
+        while frames.len() >= MIN_FRAMES && frames[1].0 + *comparison_ages(Class::Smoke).end() < at
+        {
             frames.pop_front();
         }
         let grey =
@@ -65,20 +63,22 @@ impl History {
         self.0.back().map(|(_, image)| image)
     }
 
-    /// The present frame repeats the one before, but for noise and a clock in the corner.
-    pub fn is_frozen(&self) -> bool {
+    /// Whether nothing but noise and a clock has changed since the frame before. This is also true
+    /// of an empty room; the check for the `frozen` fault is in `frozen_check.rs`.
+    pub fn is_still(&self) -> bool {
         let mut latest = self.0.iter().rev().map(|(_, image)| image.as_raw());
         latest.next().zip(latest.next()).is_some_and(|(now, before)| {
             let moved = now.iter().zip(before).filter(|(a, b)| a.abs_diff(**b) > NOISE_LEVELS);
-            moved.count() <= now.len() / CLOCK_SHARE
+            moved.count() <= now.len() / PIXELS_PER_CLOCK_PIXEL
         })
     }
 
-    /// How far what is in the box differs from the earlier frame that is most like it. None until
-    /// there is a frame old enough.
-    pub fn change(&self, seen: &Detection, mode: SamplingMode) -> Option<f32> {
-        let ((now, present), ages) = (self.0.back()?, ages(seen.class));
-        let patch = Patch::new(present, seen.rect);
+    /// How much the content of the detection's box differs from the most similar earlier frame, as
+    /// a share of its contrast. Taking the most similar frame gives a flashing light, which repeats
+    /// itself, a change near zero. None until there is a frame old enough.
+    pub fn change(&self, detection: &Detection, mode: SamplingMode) -> Option<f32> {
+        let ((now, present), ages) = (self.0.back()?, comparison_ages(detection.class));
+        let patch = Patch::new(present, detection.rect);
         let old_enough = self.0.iter().rev().filter(|(then, _)| *then + *ages.start() <= *now);
         let recent = old_enough.enumerate().take_while(|(n, (then, _))| {
             *n == 0 || mode == SamplingMode::Keyframes || *then + *ages.end() >= *now
@@ -100,12 +100,12 @@ mod tests {
     }
 
     fn changes(rate: u32, phase: impl Fn(u32) -> u32) -> (Vec<Option<f32>>, usize) {
-        let seen =
+        let detection =
             Detection { class: Class::Fire, confidence: 1.0, rect: rect(0.2, 0.2, 0.8, 0.8) };
         let mut history = History::default();
         let changes = (0..6 * rate).map(|n| {
             history.push(Duration::from_secs(n.into()) / rate, &pattern(phase(n)));
-            history.change(&seen, SamplingMode::Awake)
+            history.change(&detection, SamplingMode::Awake)
         });
         (changes.collect(), history.0.len())
     }
@@ -119,13 +119,13 @@ mod tests {
     }
 
     #[test]
-    fn a_picture_is_frozen_while_it_repeats() {
+    fn a_picture_is_still_while_it_repeats() {
         let mut history = History::default();
-        let frozen = [0, 1, 1, 2].map(|phase| {
+        let still = [0, 1, 1, 2].map(|phase| {
             history.push(Duration::from_secs(history.0.len() as u64), &pattern(phase));
-            history.is_frozen()
+            history.is_still()
         });
-        assert_eq!(frozen, [false, false, true, false]);
+        assert_eq!(still, [false, false, true, false]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A video that shows what the rules made of each analysed frame.
+//! `scan --annotate`: writes a video of each analysed frame with its zones, detections and tracks.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -19,19 +19,20 @@ use crate::video::Mp4;
 const BUILDING: Rgb888 = Rgb888::new(255, 220, 0);
 const REJECTED: Rgb888 = Rgb888::new(200, 200, 200);
 const ZONE: Rgb888 = Rgb888::new(60, 200, 255);
-/// Written into the file, so that we replace our own output and never a recording.
-const MARK: &str = "annotated by firewatchd";
+/// A tag in each annotated video. Only a file with this tag is overwritten, so that a mistyped
+/// command can't destroy a recording.
+const OUTPUT_TAG: &str = "annotated by firewatchd";
 
-pub struct Annotator(Mp4);
+pub(super) struct Annotator(Mp4);
 
 impl Annotator {
     pub fn new(path: &Path) -> anyhow::Result<Self> {
         let name = path.display();
         ensure!(may_replace(path), "{name} exists, and is not from --annotate; name a new file");
-        Mp4::of_pictures(path, MARK).map(Self)
+        Mp4::of_pictures(path, OUTPUT_TAG).map(Self)
     }
 
-    /// Adds a frame, drawn with what the camera's rules have just made of it.
+    /// Adds a frame to the video, with the current state of the camera's rules drawn on it.
     pub fn add(&mut self, at: Duration, picture: &Picture, camera: &Camera) -> anyhow::Result<()> {
         self.0.add_picture(at, picture, |image| draw_rules(image, at, camera))
     }
@@ -46,7 +47,7 @@ fn may_replace(path: &Path) -> bool {
         let (mut file, mut tail) = (File::open(path)?, Vec::new());
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(4096)))?;
         file.read_to_end(&mut tail)?;
-        std::io::Result::Ok(tail.is_empty() || String::from_utf8_lossy(&tail).contains(MARK))
+        std::io::Result::Ok(tail.is_empty() || String::from_utf8_lossy(&tail).contains(OUTPUT_TAG))
     };
     !path.exists() || path.is_file() && is_ours().unwrap_or(false)
 }

@@ -1,4 +1,4 @@
-//! `firewatchd bench`.
+//! `firewatchd bench`: times the detector, and estimates how many cameras this computer can handle.
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -14,13 +14,14 @@ use crate::pipeline::{Playback, Player};
 use crate::rules::Policy;
 use crate::video::Mp4;
 
-/// Width, height and kilobits a second.
+/// The width, height and kilobits a second of each simulated camera.
 const CAMERAS: [(u32, u32, u32); 2] = [(640, 360, 800), (1920, 1080, 4000)];
-const FRAME: Duration = Duration::from_millis(40);
+const FRAME_DURATION: Duration = Duration::from_millis(40);
 const KEYFRAME_EVERY: u32 = 50;
-const TIMING: Duration = Duration::from_secs(1);
-/// The rest of the box is left for receiving, which is not timed, and for cameras that wake.
-const SHARE_OF_BOX: f64 = 0.5;
+const MIN_TIMING: Duration = Duration::from_secs(1);
+/// The share of the CPU that the camera count may fill. The rest is left for receiving video, which
+/// is not timed, and for cameras that wake.
+const SHARE_OF_CPU: f64 = 0.5;
 
 pub(super) fn run(config: &Config) -> anyhow::Result<()> {
     let (loader, mut out) = (Loader::new(config)?, io::stdout());
@@ -40,18 +41,18 @@ pub(super) fn run(config: &Config) -> anyhow::Result<()> {
     writeln!(out, "  {:<12}{:<20}{:<20}Cameras on {cores} core(s)", "Camera", "Dozing", "Awake")?;
     for (width, height, kilobits) in CAMERAS {
         let clip = folder.path().join("clip.mp4");
-        film(&clip, [width, height], kilobits)?;
+        encode_clip(&clip, [width, height], kilobits)?;
         let [dozing, awake] = [(false, 60), (true, 8)].map(|(always_awake, seconds)| {
             let policy = Policy { always_awake, ..config.policy.clone() };
-            cost(&clip, policy, Duration::from_secs(seconds), &player)
+            core_share(&clip, policy, Duration::from_secs(seconds), &player)
         });
         let (dozing, awake) = (dozing?, awake?);
-        let [size, a, b] = [format!("{width}×{height}"), share(dozing), share(awake)];
+        let [size, a, b] = [format!("{width}×{height}"), format_share(dozing), format_share(awake)];
         let each = if config.policy.always_awake { awake } else { dozing };
         writeln!(
             out,
             "  {size:<12}{a:<20}{b:<20}{}",
-            (cores as f64 * SHARE_OF_BOX / each).floor()
+            (cores as f64 * SHARE_OF_CPU / each).floor()
         )?;
     }
     Ok(writeln!(
@@ -60,11 +61,12 @@ pub(super) fn run(config: &Config) -> anyhow::Result<()> {
     )?)
 }
 
-fn share(cost: f64) -> String {
-    format!("{:.1}% of a core", 100.0 * cost)
+fn format_share(core_share: f64) -> String {
+    format!("{:.1}% of a core", 100.0 * core_share)
 }
 
-/// Blocks of many sizes and greys, which cost a decoder about as much as a street does.
+/// A synthetic picture of grey blocks in many sizes, which takes about as long to decode as a
+/// street scene.
 fn scene([width, height]: [u32; 2]) -> RgbImage {
     RgbImage::from_fn(width, height, |x, y| {
         let grey = |size: u32| {
@@ -74,10 +76,10 @@ fn scene([width, height]: [u32; 2]) -> RgbImage {
     })
 }
 
-/// The median, from the picture to the boxes.
+/// The median time to detect in one picture, including scaling and NMS.
 fn time_model(detector: &mut Detector) -> Result<Duration, crate::inference::Error> {
     let (image, began, mut times) = (scene([640, 360]), Instant::now(), Vec::new());
-    while times.len() < 9 || began.elapsed() < TIMING {
+    while times.len() < 9 || began.elapsed() < MIN_TIMING {
         let start = Instant::now();
         detector.detect(&Picture::from_rgb(&image), 0.25)?;
         times.push(start.elapsed());
@@ -86,26 +88,31 @@ fn time_model(detector: &mut Detector) -> Result<Duration, crate::inference::Err
     Ok(times[times.len() / 2])
 }
 
-/// One group of pictures, with the lower half of the scene moving. As on a camera, the keyframe
-/// gets a large share of the bits.
-fn film(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow::Result<()> {
-    let coder = format!(
+/// Encodes one keyframe interval of the synthetic scene, with its lower half moving. As on a real
+/// camera, the keyframe gets a large share of the bits.
+fn encode_clip(path: &Path, size @ [width, height]: [u32; 2], kilobits: u32) -> anyhow::Result<()> {
+    let encoder = format!(
         "videoconvert ! video/x-raw,format=I420 ! \
          x264enc speed-preset=superfast bframes=0 bitrate={kilobits} vbv-buf-capacity=1000 \
          option-string=\"zones=0,0,q=21\""
     );
-    let (mut mp4, still) = (Mp4::create(path, &coder)?, scene(size));
+    let (mut mp4, still) = (Mp4::create(path, &encoder)?, scene(size));
     for number in 0..KEYFRAME_EVERY {
         let mut image = still.clone();
         let lower = imageops::crop_imm(&still, number, height / 2, width - number, height / 2);
         imageops::replace(&mut image, &*lower, 0, (height / 2).into());
-        mp4.add_image(FRAME * number, FRAME, image)?;
+        mp4.add_image(FRAME_DURATION * number, FRAME_DURATION, image)?;
     }
     mp4.finish()
 }
 
-/// The time taken, as a share of the time that the clip plays for.
-fn cost(clip: &Path, policy: Policy, length: Duration, player: &Player) -> anyhow::Result<f64> {
+/// The time taken to analyse `length` of the clip, as a share of `length`.
+fn core_share(
+    clip: &Path,
+    policy: Policy,
+    length: Duration,
+    player: &Player,
+) -> anyhow::Result<f64> {
     let playback = Playback { policy, min_length: length, ..Playback::default() };
     let began = Instant::now();
     player.play(clip, &playback, |_| Ok(ControlFlow::Continue(())))?;

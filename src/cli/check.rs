@@ -1,10 +1,12 @@
-//! `firewatchd check`.
+//! `firewatchd check`: validates the config and the model and, with `--connect`, tries each camera
+//! and the broker.
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 
+use super::threads::block_on;
 use crate::config::shard::Shard;
 use crate::config::{Camera, Config};
 use crate::inference::Loader;
@@ -54,7 +56,7 @@ pub(super) fn run(
             }
         }
         if let Some(settings) = &config.mqtt {
-            let outcome = super::block_on(mqtt::check(settings, &config.node))?;
+            let outcome = block_on(mqtt::check(settings, &config.node))?;
             let outcome = outcome.map(|()| "a message went through and back".into());
             show(&format!("broker ({})", settings.address), outcome.map_err(Into::into))?;
         }

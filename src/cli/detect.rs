@@ -1,4 +1,4 @@
-//! `firewatchd detect`.
+//! `firewatchd detect`: runs the detector on still pictures, with no rules.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,6 +7,8 @@ use anyhow::{anyhow, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use serde::Serialize;
 
+use super::each_file::each_file;
+use super::threads::session_threads;
 use crate::config::Config;
 use crate::domain::detection::RoundedDetection;
 use crate::domain::picture::Picture;
@@ -33,8 +35,8 @@ fn confidence(text: &str) -> Result<f32, &'static str> {
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
-    let mut detector = Loader::new(config)?.lenient().best(super::session_threads())?;
-    super::each_file(&arguments.images, |path| {
+    let mut detector = Loader::new(config)?.allow_failed_self_test().best(session_threads())?;
+    each_file(&arguments.images, |path| {
         let image = read_upright(path).map_err(|error| {
             anyhow!("{}; give a whole JPEG, PNG, WebP or BMP file", error.to_string().trim())
         })?;
@@ -49,18 +51,19 @@ fn read_upright(path: &Path) -> anyhow::Result<RgbImage> {
     let reader = ImageReader::open(path)?.with_guessed_format()?;
     let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
     let mut decoder = reader.into_decoder()?;
-    // A header can claim any size. The default limit is 512 MiB.
+    // A damaged header can claim any size, so the picture must fit the default limit of 512 MiB.
     image::Limits::default().reserve(decoder.total_bytes())?;
-    ensure!(!is_jpeg || jpeg_ends(&std::fs::read(path)?), "the picture is truncated");
+    ensure!(!is_jpeg || has_jpeg_end_marker(&std::fs::read(path)?), "the picture is truncated");
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
     Ok(image.into_rgb8())
 }
 
-/// The decoder fills what is missing with grey, which would read as "no fire".
-fn jpeg_ends(bytes: &[u8]) -> bool {
-    // Past the application segments, where a thumbnail has an end marker of its own.
+/// Whether a JPEG file has its end marker. The decoder fills the missing part of a truncated file
+/// with grey, which would be reported as "no fire".
+fn has_jpeg_end_marker(bytes: &[u8]) -> bool {
+    // Skip the application segments, because a thumbnail in them has an end marker of its own.
     let mut rest = bytes.get(2..).unwrap_or_default();
     while let [0xff, 0xe0..=0xef, high, low, ..] = *rest {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Log lines for a terminal, or for the journal when systemd holds our stderr.
+//! Formats log lines for a terminal, or for journald when systemd has connected stderr to it.
 
 use std::fmt;
 use std::io::{self, IsTerminal};
@@ -10,7 +10,8 @@ use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, format};
 use tracing_subscriber::registry::LookupSpan;
 
-/// The runtime's errors also come back as results, with a cure added.
+/// ONNX Runtime's own log is off, because its errors also come back as results, which are logged
+/// with advice added.
 const DEFAULT_FILTER: &str = "info,ort=off";
 
 pub(super) fn init() {
@@ -20,35 +21,38 @@ pub(super) fn init() {
         .with_env_filter(filter)
         .with_writer(io::stderr)
         .with_ansi(colour)
-        // Reporting that stderr is closed, on stderr, would panic.
+        // If stderr is closed, the logger would panic when it tried to report that on stderr.
         .log_internal_errors(false)
         .with_target(false);
     if stderr_is_journal() {
-        logger.event_format(Journal).init();
+        logger.event_format(JournaldFormat).init();
     } else {
-        logger.with_timer(Clock).init();
+        logger.with_timer(Timestamp).init();
     }
 }
 
-/// The variable alone proves nothing: a terminal started by systemd inherits it.
+/// Whether stderr is the stream that `JOURNAL_STREAM` names. The variable being set is not enough,
+/// because a terminal that systemd started inherits it.
 fn stderr_is_journal() -> bool {
     let stream =
         std::fs::metadata("/proc/self/fd/2").map(|file| format!("{}:{}", file.dev(), file.ino()));
     stream.is_ok_and(|stream| std::env::var("JOURNAL_STREAM") == Ok(stream))
 }
 
-struct Clock;
+struct Timestamp;
 
-impl tracing_subscriber::fmt::time::FormatTime for Clock {
+impl tracing_subscriber::fmt::time::FormatTime for Timestamp {
     fn format_time(&self, writer: &mut Writer<'_>) -> fmt::Result {
         write!(writer, "{}", crate::domain::event::now())
     }
 }
 
-/// The journal adds the time itself, and reads the priority from a prefix.
-struct Journal;
+/// Formats lines for journald, which adds the time itself and reads the priority from a `<3>`
+/// prefix. The tracing-journald crate would put the camera's id in a field that `journalctl` does
+/// not show by default.
+struct JournaldFormat;
 
-impl<S, N> FormatEvent<S, N> for Journal
+impl<S, N> FormatEvent<S, N> for JournaldFormat
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,

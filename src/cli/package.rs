@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Cli;
+use super::arguments::Cli;
 
 pub(super) fn run(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder)?;

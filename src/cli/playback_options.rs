@@ -1,4 +1,5 @@
-//! The camera and the time from which `scan` and `eval` take a recording to come.
+//! `--camera` and `--at`, which make `scan` and `eval` treat a recording as coming from a
+//! configured camera at a given time.
 
 use jiff::civil::DateTime;
 

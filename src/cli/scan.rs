@@ -1,4 +1,5 @@
-//! `firewatchd scan`.
+//! `firewatchd scan`: plays recordings through the daemon's detector and rules, and prints the
+//! events.
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -9,7 +10,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::annotate::Annotator;
+use super::each_file::each_file;
 use super::playback_options;
+use super::threads::session_threads;
 use crate::config::Config;
 use crate::domain::event::{Event, seconds};
 use crate::pipeline::{Playback, PlayedFrame, Player};
@@ -50,9 +53,9 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
     let is_single = arguments.annotate.is_none() || arguments.videos.len() == 1;
     anyhow::ensure!(is_single, "--annotate takes one video at a time");
     let mut playback = Playback { decode_ahead: true, ..arguments.playback.resolve(config)? };
-    // A video of a dozing camera's keyframes would show little.
+    // A dozing camera analyses only keyframes, which would leave the annotated video nearly empty.
     playback.policy.always_awake |= arguments.annotate.is_some();
-    let player = Player::for_one_file(config, super::session_threads())?;
+    let player = Player::for_one_file(config, session_threads())?;
     let mut scanner = Scanner {
         playback,
         annotator: arguments.annotate.as_deref().map(Annotator::new).transpose()?,
@@ -62,14 +65,14 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> 
         alarmed_files: 0,
     };
     let began = Instant::now();
-    let outcome = super::each_file(&arguments.videos, |path| scanner.scan(path));
+    let outcome = each_file(&arguments.videos, |path| scanner.scan(path));
     if !arguments.json {
         writeln!(
             io::stdout(),
             "\n{} of {} file(s) raised an alarm. Scanned {} of video in {:.1} s.",
             scanner.alarmed_files,
             arguments.videos.len(),
-            clock(scanner.footage),
+            format_position(scanner.footage),
             began.elapsed().as_secs_f32()
         )?;
     }
@@ -99,7 +102,7 @@ impl Scanner {
                 let line = if self.json {
                     serde_json::to_string(&Line { event, file: &file, offset_s: seconds(at) })?
                 } else {
-                    format!("{file}  {}  {}", clock(at), event.decision)
+                    format!("{file}  {}  {}", format_position(at), event.decision)
                 };
                 bar.suspend(|| writeln!(io::stdout(), "{line}"))?;
             }
@@ -112,14 +115,14 @@ impl Scanner {
         drop(bar);
         self.footage = footage_before + length;
         if !alarmed && !self.json {
-            writeln!(io::stdout(), "{file}  no alarm in {}", clock(length))?;
+            writeln!(io::stdout(), "{file}  no alarm in {}", format_position(length))?;
         }
         Ok(())
     }
 }
 
-/// As a video player shows it.
-fn clock(time: Duration) -> String {
+/// Formats a position in a video as `h:mm:ss.t`.
+fn format_position(time: Duration) -> String {
     let (whole, tenths) = (time.as_secs(), time.subsec_millis() / 100);
     format!("{}:{:02}:{:02}.{tenths}", whole / 3600, whole / 60 % 60, whole % 60)
 }

@@ -5,12 +5,13 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::{Login, Secret};
+use super::credentials::{Login, Secret};
 
 const AMBIGUOUS: &str = "cannot tell where the password ends or what it is; move the user name \
     and password to the keys `username` and `password` (an @ in the path is written %40)";
 
-/// Shows only scheme, host and port: some cameras take a password in the path or the query.
+/// A URL without its login. Printing an address shows only the scheme, host and port, because some
+/// cameras take a password in the path or the query.
 #[derive(Clone, PartialEq)]
 pub struct Address(Url);
 
@@ -35,7 +36,7 @@ impl Address {
         Ok((Self(url), login))
     }
 
-    /// The whole URL. Not for output.
+    /// The whole URL. Never log it: the path or the query may hold a password.
     pub fn expose(&self) -> &Url {
         &self.0
     }
@@ -58,7 +59,8 @@ fn read_login(text: &str) -> Result<Login, String> {
     Ok(Login { username: unescape(username)?, password: Secret::new(unescape(password)?) })
 }
 
-/// Text is either percent-encoded or not. A mix of escapes and bare % signs could be either.
+/// Decodes percent escapes. Text that mixes escapes with bare % signs is rejected, because there is
+/// no telling whether it was meant to be decoded.
 fn unescape(text: &str) -> Result<String, String> {
     let decoded = percent_decode_str(text).decode_utf8().map_err(|_| AMBIGUOUS)?;
     let escapes = (text.len() - decoded.len()) / 2;

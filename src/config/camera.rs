@@ -1,4 +1,4 @@
-//! `[[cameras]]`.
+//! The `[[cameras]]` tables: each camera's id, video source and rules.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -7,9 +7,12 @@ use std::path::PathBuf;
 use image::metadata::Orientation;
 use percent_encoding::percent_decode_str;
 
+use super::address::Address;
+use super::credentials::Login;
+use super::error::Error;
 use super::shard::stable_hash;
 use super::table::Table;
-use super::{Address, Error, Login, login, rules, zone};
+use super::{login, rules, zone};
 use crate::rules::Policy;
 
 const SCHEMES: &str = "start with rtsp://, rtsps://, http://, https:// or file://, or be a path";
@@ -21,7 +24,8 @@ pub struct Camera {
     /// Overrides the stream's own rotation tag.
     pub rotate: Option<Orientation>,
     pub policy: Policy,
-    /// How many of its zones are from the config. Those drawn in the console follow them.
+    /// How many of `policy.zones` come from the config file. Zones drawn in the console follow
+    /// those.
     pub configured_zones: usize,
 }
 
@@ -125,7 +129,7 @@ fn read_input(table: &Table) -> Result<Input, Error> {
         }
         Some("http" | "https") => Input::Http(read_remote(table, url)?),
         Some("file") => {
-            // By hand, as a URL parser would cut a typed name at # or ?.
+            // The URL is not given to a URL parser, which would cut a file name at # or ?.
             let path = percent_decode_str(&url["file://".len()..]).decode_utf8_lossy();
             Input::File { path: table.resolve(path.trim_start_matches("localhost")), looped }
         }
@@ -145,7 +149,8 @@ fn read_input(table: &Table) -> Result<Input, Error> {
     }
 }
 
-/// Paths appear in logs, so a URL that has lost its `://` must not pass for one.
+/// Whether `text` looks like a URL that has lost its `://`. Such text must not be taken for a path,
+/// because paths are logged and the URL may hold a password.
 fn is_mistyped_url(table: &Table, text: &str) -> bool {
     let first = text.split('/').next().unwrap_or_default();
     let schemes = ["rtsp", "rtsps", "http", "https"];

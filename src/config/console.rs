@@ -1,24 +1,27 @@
-//! `[console]`.
+//! The `[console]` table: where the web console listens, and who may use it.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use super::credentials::Secret;
+use super::error::Error;
+use super::login;
 use super::table::Table;
-use super::{Error, Secret, login};
 
-const USUAL_PORT: u16 = 8780;
+const DEFAULT_PORT: u16 = 8780;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Console {
-    /// None turns it off.
+    /// `None` turns the console off.
     pub listen: Option<SocketAddr>,
     pub password: Option<Secret>,
-    /// Names by which it may be reached, besides its addresses and the host name.
+    /// Host names under which the console may be reached, besides the computer's own name and
+    /// addresses.
     pub hosts: Vec<String>,
 }
 
 impl Default for Console {
     fn default() -> Self {
-        let listen = Some((Ipv4Addr::LOCALHOST, USUAL_PORT).into());
+        let listen = Some((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
         Self { listen, password: None, hosts: Vec::new() }
     }
 }
@@ -41,8 +44,8 @@ impl Console {
         if password.is_none()
             && listen.is_some_and(|address: SocketAddr| !address.ip().is_loopback())
         {
-            let cure = "others could reach this address, so set `password` or `password_file` too";
-            return Err(table.error("listen", cure));
+            let fix = "others could reach this address, so set `password` or `password_file` too";
+            return Err(table.error("listen", fix));
         }
         let must = "a list of host names without a scheme or port, as in [\"nvr.example.org\"]";
         let hosts = table.texts("hosts", must)?.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! From a file and the environment to a tree of untyped values.
+//! Reads the TOML file and the environment's overrides into a tree of untyped values.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,11 +6,11 @@ use std::path::Path;
 
 use config::{FileFormat, Format, Map, Value, ValueKind};
 
-use super::Error;
+use super::error::Error;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// Variable, table and key.
+/// Each environment variable, with the table and the key that it overrides.
 const OVERRIDES: [(&str, Option<&str>, &str); 8] = [
     ("FIREWATCHD_NODE", None, "node"),
     ("FIREWATCHD_STATE_DIR", None, "state_dir"),
@@ -22,7 +22,8 @@ const OVERRIDES: [(&str, Option<&str>, &str); 8] = [
     ("FIREWATCHD_CONSOLE_PASSWORD", Some("console"), "password"),
 ];
 
-pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+/// Reads a UTF-8 file of limited size, without the byte order mark that some editors add.
+pub fn read_text(path: &Path) -> io::Result<String> {
     let mut text = String::new();
     if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
     {
@@ -44,9 +45,10 @@ pub(super) fn parse(
     file: &Path,
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Map<String, Value>, Error> {
-    // Not through `config`'s builder, which reads keys as paths and converts between types.
+    // The `config` crate's builder is avoided, because it reads dots in keys as paths and silently
+    // converts values between types.
     let mut root = FileFormat::Toml.parse(None, text).map_err(|error| {
-        // Asked again, the parser under it has a position for every kind of mistake.
+        // The text is parsed again with `toml`, whose errors give the position of the mistake.
         let (place, problem) = match text.parse::<toml::Table>() {
             Err(error) => describe(&error, text),
             Ok(_) => ("a number".into(), format!("{error}; write a smaller one, or quote it")),
@@ -66,12 +68,13 @@ pub(super) fn parse(
     Ok(root)
 }
 
-/// The parser's own rendering quotes the line, which may hold a password.
+/// Returns the line number, and the problem with its fix. The parser's full message is not used,
+/// because it quotes the line, which may hold a password.
 fn describe(error: &toml::de::Error, text: &str) -> (String, String) {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let index = before.matches('\n').count();
     let line = text.lines().nth(index).unwrap_or_default();
-    let cure = if error.message().contains("duplicate") {
+    let fix = if error.message().contains("duplicate") {
         "give each key and table once, and start each camera with [[cameras]]"
     } else if line.contains(['“', '”', '„', '‘', '’']) {
         "replace the curly quotes with straight ones"
@@ -82,5 +85,5 @@ fn describe(error: &toml::de::Error, text: &str) -> (String, String) {
     } else {
         "write key = \"text\", key = 0.5, key = true or [table], and start comments with #"
     };
-    (format!("line {}", index + 1), format!("{}; {cure}", error.message().trim()))
+    (format!("line {}", index + 1), format!("{}; {fix}", error.message().trim()))
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::camera::Camera;
+use super::error::Error;
 use super::table::Table;
-use super::{Camera, Error, document, zone};
+use super::{document, files, zone};
 
 const HEADING: &str =
     "# Saved by the console. Zones of the same name in the config replace these.\n";
@@ -20,7 +22,7 @@ impl DrawnZones {
         Self { file: state_dir.join("zones").join(format!("{}.toml", camera.id)) }
     }
 
-    /// `camera` with these zones in place of any that were drawn before.
+    /// Returns `camera` with the zones in `text` in place of its earlier drawn zones.
     pub fn apply(&self, camera: &Camera, text: &str) -> Result<Camera, Error> {
         let values = document::parse(text, &self.file, |_| None)?;
         let root = Table::root(&values, &self.file);
@@ -37,7 +39,8 @@ impl DrawnZones {
         Ok(camera)
     }
 
-    /// A damaged file masks nothing, and must not stop the camera from being watched.
+    /// Adds the saved zones to `camera`. A damaged file is logged and skipped, because it must not
+    /// stop the camera from being analysed.
     pub(super) fn add_to(&self, camera: &mut Camera) {
         if !self.file.exists() {
             return;
@@ -48,15 +51,16 @@ impl DrawnZones {
         }
     }
 
-    /// The file's text, if it has no mistake.
-    fn sound_text(&self, camera: &Camera) -> Option<String> {
+    /// The file's text, or `None` if the file is missing or invalid.
+    fn valid_text(&self, camera: &Camera) -> Option<String> {
         document::read(&self.file).ok().filter(|text| self.apply(camera, text).is_ok())
     }
 
-    /// As JSON, the tables of those that apply.
+    /// The drawn zones as a JSON list, without those that a configured zone of the same name
+    /// replaces.
     pub fn tables(&self, camera: &Camera) -> Value {
         let all: Value =
-            toml::from_str(&self.sound_text(camera).unwrap_or_default()).unwrap_or_default();
+            toml::from_str(&self.valid_text(camera).unwrap_or_default()).unwrap_or_default();
         let applies = |table: &&Value| {
             let mut configured = camera.policy.zones.iter().take(camera.configured_zones);
             configured.all(|zone| table["name"].as_str().map(str::trim) != Some(&zone.name))
@@ -70,7 +74,7 @@ impl DrawnZones {
             .collect()
     }
 
-    /// Checks `tables` as the config's would be. Gives the file's text.
+    /// Validates `tables` in the same way as zones in the config, and returns the text to save.
     pub fn check(&self, camera: &Camera, tables: &Value) -> Result<String, String> {
         let document = json!({"cameras": [{"id": camera.id, "zones": tables}]});
         let text = toml::to_string(&document).map_err(|error| error.to_string())?;
@@ -83,10 +87,12 @@ impl DrawnZones {
         Ok(format!("{HEADING}{text}"))
     }
 
+    /// Replaces the file. An invalid file is first copied to `<camera>.damaged`, so that a person
+    /// can still recover its zones.
     pub fn save(&self, camera: &Camera, text: &str) -> io::Result<()> {
-        if self.file.exists() && self.sound_text(camera).is_none() {
+        if self.file.exists() && self.valid_text(camera).is_none() {
             std::fs::copy(&self.file, self.file.with_extension("damaged"))?;
         }
-        crate::config::files::write_whole(&self.file, text.as_bytes())
+        files::write_whole(&self.file, text.as_bytes())
     }
 }

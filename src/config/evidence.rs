@@ -1,8 +1,8 @@
-//! `[evidence]`.
+//! The `[evidence]` table: how long snapshots and clips are kept, and how much space they may take.
 
 use std::time::Duration;
 
-use super::Error;
+use super::error::Error;
 use super::table::Table;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -10,7 +10,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence {
     pub keep_for: Duration,
-    /// Zero stores none.
+    /// The limit on all evidence files together. Zero turns storing them off.
     pub max_bytes: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Writing files and folders.
+//! Creates private folders, and writes files so that a crash never leaves half of one.
 
 use std::fs::Permissions;
 use std::io::{self, Write};
@@ -7,18 +7,20 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-/// What we store shows people and premises, so other users of the box may not read it.
+/// Creates a folder that other users of the computer can't read, because evidence shows people and
+/// premises.
 pub fn make_private_folder(path: &Path) -> io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o750).create(path)
 }
 
-/// A file beside `path`, to be given that name once it is whole.
+/// Creates a temporary file in the folder of `path`, to be renamed to `path` once it is complete.
 pub fn partial_for(path: &Path) -> io::Result<NamedTempFile> {
-    let usual = Permissions::from_mode(0o666);
-    tempfile::Builder::new().permissions(usual).tempfile_in(path.parent().unwrap_or(path))
+    let permissions = Permissions::from_mode(0o666);
+    tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(path))
 }
 
-/// After a power cut the file is whole, or as it was.
+/// Writes a file atomically: after a power cut, `path` has either all of `bytes` or its old
+/// contents.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     make_private_folder(path.parent().unwrap_or(path))?;
     let mut partial = partial_for(path)?;

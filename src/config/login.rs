@@ -1,49 +1,25 @@
-//! Passwords and certificates, which cameras and the broker take alike.
+//! Reads the user name, password and certificate keys, which cameras and the broker have in common.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use native_tls::Certificate;
 
+use super::address::Address;
+use super::credentials::{Login, Secret};
 use super::document::read_text;
+use super::error::Error;
 use super::table::Table;
-use super::{Address, Error};
 
 pub(super) const KEYS: [&str; 4] = ["username", "password", "password_file", "ca_file"];
 const MAX_PASSWORD_BYTES: usize = 16_384;
 
-/// Text that can't be printed by accident.
-#[derive(Clone, Default, PartialEq)]
-pub struct Secret(String);
-
-impl Secret {
-    pub(super) fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("***")
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Login {
-    pub username: String,
-    pub password: Secret,
-}
-
-/// Joins the login keys with what the URL held.
+/// Combines the table's login keys with the login that was in its URL.
 pub(super) fn read(table: &Table, in_url: Option<Login>) -> Result<Option<Login>, Error> {
     let (url_username, url_password) = in_url.map(|l| (l.username, l.password)).unzip();
     let password = read_password(table, url_password)?;
     let username = match (url_username, table.text("username")?) {
-        (Some(theirs), Some(ours)) if theirs != ours => {
+        (Some(in_url), Some(in_key)) if in_url != in_key => {
             return Err(table.error("username", "`url` gives another user name; keep only one"));
         }
         (in_url, key) => in_url.or(key.map(str::to_owned)),
@@ -61,7 +37,7 @@ pub(super) fn read_password(
     in_url: Option<Secret>,
 ) -> Result<Option<Secret>, Error> {
     let passwords = [
-        ("url", in_url.filter(|password| !password.0.is_empty())),
+        ("url", in_url.filter(|password| !password.expose().is_empty())),
         ("password", table.text("password")?.map(Secret::new)),
         ("password_file", read_password_file(table)?),
     ];
@@ -73,7 +49,8 @@ pub(super) fn read_password(
     Ok(password.map(|(_, password)| password))
 }
 
-/// systemd's copy of a file that only root may read. It names `secrets/mqtt` as `secrets_mqtt`.
+/// Finds the copy that systemd's `LoadCredential=` makes of a file that only root may read. systemd
+/// names the copy of `secrets/mqtt` `secrets_mqtt`.
 fn credential(table: &Table, path: &Path) -> Option<PathBuf> {
     let folder = PathBuf::from(std::env::var_os("CREDENTIALS_DIRECTORY")?);
     let [path, base] = [path, &table.resolve(".")].map(std::path::absolute);
@@ -85,8 +62,8 @@ fn read_password_file(table: &Table) -> Result<Option<Secret>, Error> {
     let Some(path) = table.path("password_file")? else { return Ok(None) };
     let path = credential(table, &path).unwrap_or(path);
     let wrong = |cause: &dyn fmt::Display| {
-        let cure = "name a readable UTF-8 file that holds only the password, on one line";
-        table.error("password_file", format!("{cause}; {cure}"))
+        let fix = "name a readable UTF-8 file that holds only the password, on one line";
+        table.error("password_file", format!("{cause}; {fix}"))
     };
     let text = read_text(&path).map_err(|error| wrong(&error))?;
     let password = text.trim_matches(['\r', '\n']);
@@ -99,7 +76,7 @@ fn read_password_file(table: &Table) -> Result<Option<Secret>, Error> {
     Ok(Some(Secret::new(password)))
 }
 
-/// The path of a PEM file, and the certificates in it.
+/// Reads `ca_file`, and returns its path and the certificates in the file.
 pub(super) fn read_ca_file(
     table: &Table,
     address: &Address,
@@ -112,10 +89,10 @@ pub(super) fn read_ca_file(
             "{scheme}:// is not encrypted; use {scheme}s:// or remove this"
         )));
     }
-    let cure = "name a PEM file with a BEGIN CERTIFICATE line";
-    let text = read_text(&path).map_err(|error| wrong(&format!("{error}; {cure}")))?;
+    let fix = "name a PEM file with a BEGIN CERTIFICATE line";
+    let text = read_text(&path).map_err(|error| wrong(&format!("{error}; {fix}")))?;
     match Certificate::stack_from_pem(text.as_bytes()) {
         Ok(certificates) if !certificates.is_empty() => Ok(Some((path, certificates))),
-        _ => Err(wrong(&format!("holds no valid certificate; {cure}"))),
+        _ => Err(wrong(&format!("holds no valid certificate; {fix}"))),
     }
 }

@@ -1,16 +1,16 @@
-//! `[model]`.
+//! The `[model]` table: which detector to load, and on which execution provider.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use super::Error;
+use super::error::Error;
 use super::table::Table;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Model {
-    /// `None` is the bundled model.
+    /// The ONNX file. `None` selects the bundled model.
     pub path: Option<PathBuf>,
-    /// `None` is the best that works.
+    /// `None` selects the first provider in [`Provider::BEST_FIRST`] that works.
     pub provider: Option<Provider>,
     /// Replaces the class names in the model's metadata.
     pub classes: Option<Vec<String>>,

@@ -1,9 +1,12 @@
-//! `[mqtt]`.
+//! The `[mqtt]` table: the broker's address, login and certificates.
 
 use native_tls::TlsConnector;
 
+use super::address::Address;
+use super::credentials::Login;
+use super::error::Error;
+use super::login;
 use super::table::Table;
-use super::{Address, Error, Login, login};
 
 #[derive(Clone, Debug)]
 pub struct Mqtt {
@@ -12,7 +15,8 @@ pub struct Mqtt {
     pub tls: Option<TlsConnector>,
     pub client_id: Option<String>,
     pub home_assistant: bool,
-    /// The certificates in `tls`, which can't be compared itself.
+    /// The certificates that `tls` trusts, as DER. A reload compares these to notice a change,
+    /// because a `TlsConnector` can't be compared.
     trusted: Vec<Vec<u8>>,
 }
 
@@ -60,9 +64,14 @@ impl Mqtt {
         })
     }
 
+    /// The broker's host and port. An IPv6 address comes without the URL's brackets, because TLS
+    /// compares the host with the address in the certificate.
     pub fn host_and_port(&self) -> (&str, u16) {
         let url = self.address.expose();
-        let usual = if self.address.is_tls() { 8883 } else { 1883 };
-        (url.host_str().unwrap_or_default(), url.port().unwrap_or(usual))
+        let default_port = if self.address.is_tls() { 8883 } else { 1883 };
+        (
+            url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+            url.port().unwrap_or(default_port),
+        )
     }
 }

@@ -1,22 +1,23 @@
-//! `sensitivity`, `[rules.fire]` and `[rules.smoke]`: at the top, under a camera or under a zone.
+//! The keys that set rules, such as `sensitivity`, `[rules.fire]` and `[rules.smoke]`. They may
+//! stand at the top level, under a camera or under a zone.
 
-use super::Error;
+use super::error::Error;
 use super::table::Table;
 use crate::domain::detection::Class;
 use crate::domain::fault::Fault;
 use crate::rules::{ClassRules, Policy, Rules, Sensitivity};
 
 pub(super) const KEYS: [&str; 2] = ["sensitivity", "rules"];
-/// Those that a zone can't have.
+/// Keys that are allowed at the top level and under a camera, but not under a zone.
 pub(super) const CAMERA_KEYS: [&str; 2] = ["doze", "ignore_faults"];
 
-/// `inherited`, with whatever `parent`'s own keys change, and no zones.
+/// Returns `inherited`, overridden by the keys in `parent`. The result has no zones.
 pub(super) fn read_policy(parent: &Table, inherited: &Policy) -> Result<Policy, Error> {
     let must = format!("a list from {:?}", Fault::OF_PICTURE.map(|fault| fault.to_string()));
     let fault = |name: String| {
-        let is_it = |fault: &Fault| fault.to_string().eq_ignore_ascii_case(name.trim());
+        let has_name = |fault: &Fault| fault.to_string().eq_ignore_ascii_case(name.trim());
         let wrong = || parent.error("ignore_faults", format!("must be {must}"));
-        Fault::OF_PICTURE.into_iter().find(is_it).ok_or_else(wrong)
+        Fault::OF_PICTURE.into_iter().find(has_name).ok_or_else(wrong)
     };
     let ignored =
         parent.texts("ignore_faults", &must)?.map(|names| names.into_iter().map(fault).collect());
@@ -28,7 +29,8 @@ pub(super) fn read_policy(parent: &Table, inherited: &Policy) -> Result<Policy, 
     })
 }
 
-/// `rules`, with whatever `parent`'s own keys change.
+/// Returns `rules`, overridden by the keys in `parent`. If `parent` sets both `sensitivity` and a
+/// key such as `persist`, that key wins.
 pub(super) fn read(parent: &Table, mut rules: Rules) -> Result<Rules, Error> {
     let levels =
         [("low", Sensitivity::Low), ("medium", Sensitivity::Medium), ("high", Sensitivity::High)];
@@ -46,7 +48,8 @@ pub(super) fn read(parent: &Table, mut rules: Rules) -> Result<Rules, Error> {
 }
 
 fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
-    // At 0 every box would count, and at 1 none could.
+    // Confidence limits exclude 0, at which every detection would count, and 1, at which none
+    // could.
     let ratios = [
         ("min_confidence", &mut rules.min_confidence, 0.01..=0.99),
         ("sure_confidence", &mut rules.sure_confidence, 0.01..=0.99),

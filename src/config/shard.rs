@@ -1,4 +1,4 @@
-//! One replica's share of a list of cameras.
+//! `--shard`: divides one list of cameras among several daemons.
 
 use std::str::FromStr;
 
@@ -8,19 +8,19 @@ const MAX_SHARDS: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shard {
-    /// From 0.
+    /// Counts from 0.
     pub index: u32,
     count: u32,
 }
 
-/// The same in every version and on every machine.
+/// A hash that is the same in every version and on every computer, unlike the standard library's.
 pub fn stable_hash(text: &str) -> u64 {
     Sha256::digest(text).iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }
 
 impl Shard {
-    /// By Lamping and Veach's jump hash: one more shard takes its share from each of the others,
-    /// and no other camera moves.
+    /// Whether the camera belongs to this shard, by Lamping and Veach's jump consistent hash.
+    /// Adding a shard moves some cameras to the new shard, and none between the others.
     pub fn owns(self, camera: &str) -> bool {
         let (mut key, mut owner, mut next) = (stable_hash(camera), 0, 0);
         while next < u64::from(self.count) {

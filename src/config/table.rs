@@ -1,4 +1,4 @@
-//! Typed access to one table, with errors that name the key and the cure.
+//! Typed access to one TOML table, with errors that name the key and say how to fix its value.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,13 +6,13 @@ use std::time::Duration;
 use config::{Map, Value, ValueKind};
 use jiff::SignedDuration;
 
-use super::Error;
+use super::error::Error;
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_TEXT_BYTES: usize = 4096;
 const MAX_DURATION: Duration = Duration::from_secs(24 * 3600);
 
-pub(super) fn is_unfit_for_topic(c: char) -> bool {
+pub(super) fn is_invalid_in_topic(c: char) -> bool {
     let non_character = matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u32 & 0xfffe == 0xfffe;
     matches!(c, '/' | '+' | '#') || c.is_control() || non_character
 }
@@ -21,7 +21,7 @@ pub(super) fn is_unfit_for_topic(c: char) -> bool {
 pub(super) struct Table<'a> {
     values: &'a Map<String, Value>,
     file: &'a Path,
-    /// What goes before a key in a message.
+    /// The table's own place in the file, such as `rules.fire.`, which errors put before a key.
     pub prefix: String,
 }
 
@@ -39,16 +39,17 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Refuses any key that is not `known`.
+    /// Fails if the table has a key that is not in `known`, and suggests the most similar known
+    /// key.
     pub fn allow(&self, known: &[&str]) -> Result<(), Error> {
         let unknown = self.values.keys().filter(|key| !known.contains(&key.as_str()));
         let Some(key) = unknown.min() else { return Ok(()) };
         let typed: String = key.to_lowercase().chars().take(MAX_NAME_CHARS).collect();
-        let likeness = |name: &str| {
+        let similarity = |name: &str| {
             strsim::jaro_winkler(&typed, name)
                 + strsim::normalized_damerau_levenshtein(&typed, name)
         };
-        let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = known.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
         let problem = format!(
             "unknown key; did you mean `{}`? The keys here are: {}",
             nearest.unwrap_or(&""),
@@ -61,7 +62,8 @@ impl<'a> Table<'a> {
         self.values.contains_key(key)
     }
 
-    /// The value of `key` if it is there, or an error that it `must` be something else.
+    /// The converted value of `key`, or `None` if the key is absent. If `convert` rejects the
+    /// value, the error reads "must be" followed by `must`.
     fn get<T>(
         &self,
         key: &str,
@@ -101,7 +103,7 @@ impl<'a> Table<'a> {
         Ok(text)
     }
 
-    /// A list of texts, or one text by itself.
+    /// Reads a list of strings. A single string counts as a list of one.
     pub fn texts(&self, key: &str, must: &str) -> Result<Option<Vec<String>>, Error> {
         self.get(key, must, |kind| match kind {
             ValueKind::String(text) => Some(vec![text.clone()]),
@@ -117,7 +119,7 @@ impl<'a> Table<'a> {
         self.get(key, must, |kind| as_list(kind)?.iter().map(pair).collect())
     }
 
-    /// Text that can be one level of an MQTT topic.
+    /// Reads a name, which must be valid as one level of an MQTT topic.
     pub fn name(&self, key: &str) -> Result<Option<&'a str>, Error> {
         let must = format!(
             "a quoted name of 1 to {MAX_NAME_CHARS} characters without /, + or #, as it goes into \
@@ -126,10 +128,11 @@ impl<'a> Table<'a> {
         self.get(key, &must, |kind| {
             let name = as_text(kind)?.trim();
             let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
-            (fits && !name.contains(is_unfit_for_topic)).then_some(name)
+            (fits && !name.contains(is_invalid_in_topic)).then_some(name)
         })
     }
 
+    /// Resolves a relative path against the config file's folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.file.parent().unwrap_or(Path::new("")).join(path)
     }

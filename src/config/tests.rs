@@ -1,9 +1,14 @@
+//! Tests of parsing whole configuration files.
+
+use std::path::Path;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 
-use super::*;
+use super::camera::Input;
+use super::error::Error;
+use super::root::Config;
 use crate::domain::detection::Class;
 use crate::domain::testing::seeded;
 use crate::rules::{Rules, Sensitivity};
@@ -50,7 +55,7 @@ fn a_camera_overrides_only_the_rules_it_names() {
 }
 
 #[test]
-fn a_zone_takes_its_cameras_rules_and_each_level_its_sensitivity_before_its_keys() {
+fn a_zone_inherits_its_cameras_rules_and_a_key_overrides_the_sensitivity_beside_it() {
     let zone = "[[cameras.zones]]\nname = 'bay'\npoints = [[0, 0], [1, 0], [0.5, 1.0]]\n\
                 ignore = 'Smoke'\nrules.fire.latch = true\nschedule = ['sat', 'mon 7:00-9:00']";
     let text =
@@ -69,7 +74,7 @@ fn a_zone_takes_its_cameras_rules_and_each_level_its_sensitivity_before_its_keys
 #[test]
 fn a_bad_zone_is_refused_with_the_cameras_name_and_its_own() {
     let good = "points = [[0, 0], [1, 0], [1, 1]]";
-    for (lines, key, cure) in [
+    for (lines, key, fix) in [
         ("points = [[0, 0], [1, 1], [1, 0], [0, 1]]".into(), "points", "crosses"),
         ("points = [[0, 0], [640, 0], [640, 360]]".into(), "points", "corner 2 outside"),
         ("points = [0, 0, 1, 0, 1, 1]".into(), "points", "[x, y]"),
@@ -83,7 +88,7 @@ fn a_bad_zone_is_refused_with_the_cameras_name_and_its_own() {
         let text = camera(&format!("url = 'a'\n[[cameras.zones]]\nname = 'bay'\n{lines}"));
         let error = parse(&text).unwrap_err();
         assert!(error.place.starts_with("zone \"bay\" of camera \"dock\""), "{error}");
-        assert!(error.place.ends_with(key) && error.problem.contains(cure), "{error}");
+        assert!(error.place.ends_with(key) && error.problem.contains(fix), "{error}");
     }
 }
 
@@ -130,7 +135,7 @@ fn the_environment_overrides_the_file_and_is_named_in_errors() {
 }
 
 #[test]
-fn each_mistake_names_the_file_the_place_and_the_cure_but_no_password() {
+fn each_mistake_names_the_file_the_place_and_the_fix_but_no_password() {
     let rtsp = |more: &str| camera(&format!("url = 'rtsp://cam/1'\n{more}"));
     let mistakes = [
         ("[mqqt]".into(), "mqqt", "did you mean `mqtt`"),
@@ -173,13 +178,35 @@ fn each_mistake_names_the_file_the_place_and_the_cure_but_no_password() {
         (camera("url = 'cam.local/hunter2/1'"), "url", "rtsp://"),
         (camera("url = 'cam/video?pwd=hunter2'"), "url", "rtsp://"),
     ];
-    for (text, place, cure) in mistakes {
+    for (text, place, fix) in mistakes {
         let error = parse(&text).unwrap_err();
         let message = error.to_string();
         assert!(message.starts_with("/site/nvr.toml: "), "{message}");
-        assert!(error.place.ends_with(place) && error.problem.contains(cure), "{message}");
+        assert!(error.place.ends_with(place) && error.problem.contains(fix), "{message}");
         assert!(!message.contains("hunter2"), "{message}");
     }
+}
+
+#[test]
+fn an_ipv6_broker_has_no_brackets_in_its_host_and_still_resolves() {
+    use std::net::{SocketAddr, ToSocketAddrs};
+
+    let mqtt = parse("mqtt.url = 'mqtts://[::1]'").unwrap().mqtt.unwrap();
+    let (host, port) = mqtt.host_and_port();
+    assert_eq!((host, port), ("::1", 8883));
+    // rumqttc joins the host and the port in this way.
+    let resolved = Vec::from_iter(format!("{host}:{port}").to_socket_addrs().unwrap());
+    assert_eq!(resolved, ["[::1]:8883".parse::<SocketAddr>().unwrap()]);
+}
+
+#[test]
+fn the_console_and_cameras_take_ipv6_addresses() {
+    assert_eq!(
+        parse("console.listen = '[::1]:80'").unwrap().console.listen,
+        "[::1]:80".parse().ok()
+    );
+    let input = input("rtsp://u:p@[2001:db8::1]:554/s").unwrap();
+    assert_eq!(input.remote().unwrap().address.expose().as_str(), "rtsp://[2001:db8::1]:554/s");
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! `[[cameras.zones]]`.
+//! The `[[cameras.zones]]` tables: parts of a camera's picture that have their own rules.
 
 use std::collections::HashSet;
 
+use super::error::Error;
+use super::rules;
 use super::table::Table;
-use super::{Error, rules};
 use crate::domain::detection::{Class, PerClass};
 use crate::domain::polygon::Polygon;
 use crate::rules::{Hours, Rules, Zone};
@@ -44,7 +45,7 @@ pub(super) fn read_all(camera: &Table, inherited: Rules) -> Result<Vec<Zone>, Er
 fn read_outline(table: &Table) -> Result<Polygon, Error> {
     let corners = table.pairs("points", &format!("a list of [x, y] corners, as in {POINTS}"))?;
     let missing = || table.error("points", format!("missing; list the corners, as in {POINTS}"));
-    Polygon::new(corners.ok_or_else(missing)?).map_err(|flaw| table.error("points", flaw))
+    Polygon::new(corners.ok_or_else(missing)?).map_err(|problem| table.error("points", problem))
 }
 
 fn read_ignored(table: &Table) -> Result<Vec<Class>, Error> {
@@ -59,7 +60,7 @@ fn read_schedule(table: &Table) -> Result<Vec<Hours>, Error> {
     let Some(entries) = table.texts("schedule", &format!("a list such as [{HOURS}]"))? else {
         return Ok(Vec::new());
     };
-    // An empty list could mean never, or always.
+    // An empty list is rejected, because it could mean either "never" or "always".
     if !(1..=MAX_HOURS).contains(&entries.len()) {
         let problem =
             format!("must have 1 to {MAX_HOURS} entries; remove it for a zone that always applies");

@@ -1,4 +1,4 @@
-//! Cameras: their state, pictures, commands and zones.
+//! The console's API for cameras: their state, pictures, commands and zones.
 
 use std::sync::Arc;
 
@@ -11,7 +11,9 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Overview, Refusal, Request, Site, failed, in_turn, missing};
+use super::error::{HttpError, internal_error, not_found};
+use super::request::{Overview, Request};
+use super::state::{ConsoleState, run_blocking};
 use crate::config::shard::stable_hash;
 use crate::config::{Camera, DrawnZones};
 use crate::domain::command::{Action, Command};
@@ -21,84 +23,95 @@ use crate::storage::evidence;
 use crate::storage::journal::Write;
 use crate::video::Frame;
 
-const SIDES: [u32; 2] = [480, 1280];
+/// The longest side of a small and of a large picture, in pixels.
+const PICTURE_SIDES: [u32; 2] = [480, 1280];
 
-/// In the query, as an id such as `..` would not survive in a path.
+/// The camera's id is a query parameter, because browsers would rewrite an id such as `..` in a
+/// path.
 #[derive(Deserialize)]
-pub(super) struct Which {
+pub(super) struct CameraQuery {
     camera: String,
     #[serde(default)]
     large: bool,
 }
 
-async fn find(site: &Site, id: String) -> Result<(Arc<Camera>, Option<Frame>), Refusal> {
-    site.ask(|reply| Request::Camera(id, reply)).await?.ok_or_else(|| missing("camera"))
+async fn find(
+    console: &ConsoleState,
+    id: String,
+) -> Result<(Arc<Camera>, Option<Frame>), HttpError> {
+    console.ask(|reply| Request::Camera(id, reply)).await?.ok_or_else(|| not_found("camera"))
 }
 
-pub(super) async fn overview(State(site): State<Arc<Site>>) -> Result<Json<Overview>, Refusal> {
-    site.ask(Request::Overview).await.map(Json)
+pub(super) async fn overview(
+    State(console): State<Arc<ConsoleState>>,
+) -> Result<Json<Overview>, HttpError> {
+    console.ask(Request::Overview).await.map(Json)
 }
 
 pub(super) async fn picture(
-    State(site): State<Arc<Site>>,
-    Query(Which { camera, large }): Query<Which>,
-) -> Result<impl IntoResponse, Refusal> {
-    let frame = find(&site, camera).await?.1.ok_or_else(|| missing("picture yet"))?;
-    let encode = move || evidence::jpeg(&frame, SIDES[usize::from(large)]).map_err(failed);
-    Ok(([(CONTENT_TYPE, "image/jpeg")], in_turn(&site.pictures, encode).await?))
+    State(console): State<Arc<ConsoleState>>,
+    Query(CameraQuery { camera, large }): Query<CameraQuery>,
+) -> Result<impl IntoResponse, HttpError> {
+    let frame = find(&console, camera).await?.1.ok_or_else(|| not_found("picture yet"))?;
+    let encode =
+        move || evidence::jpeg(&frame, PICTURE_SIDES[usize::from(large)]).map_err(internal_error);
+    Ok(([(CONTENT_TYPE, "image/jpeg")], run_blocking(&console.picture_permits, encode).await?))
 }
 
 pub(super) async fn command(
-    State(site): State<Arc<Site>>,
-    Query(Which { camera, .. }): Query<Which>,
+    State(console): State<Arc<ConsoleState>>,
+    Query(CameraQuery { camera, .. }): Query<CameraQuery>,
     body: Bytes,
-) -> Result<StatusCode, Refusal> {
+) -> Result<StatusCode, HttpError> {
     let action = Action::read(&body).map_err(|why| {
         tracing::warn!("a command from the console is ignored: {why}");
         (StatusCode::BAD_REQUEST, why.into())
     })?;
     let is_done =
-        site.ask(|reply| Request::Command(Command { camera, action, origin: "console" }, reply));
-    is_done.await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| missing("camera"))
+        console.ask(|reply| Request::Command(Command { camera, action, origin: "console" }, reply));
+    is_done.await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| not_found("camera"))
 }
 
+/// A hash of the drawn zones, which shows whether someone else has saved them since a page loaded.
 fn version(tables: &Value) -> String {
     stable_hash(&tables.to_string()).to_string()
 }
 
 pub(super) async fn zones(
-    State(site): State<Arc<Site>>,
-    Query(which): Query<Which>,
-) -> Result<Json<Value>, Refusal> {
-    let (camera, _) = find(&site, which.camera).await?;
+    State(console): State<Arc<ConsoleState>>,
+    Query(query): Query<CameraQuery>,
+) -> Result<Json<Value>, HttpError> {
+    let (camera, _) = find(&console, query.camera).await?;
     let outline = |zone: &Zone| {
         let ignored = Class::ALL.into_iter().filter(|class| zone.rules[*class].is_none());
         json!({"name": zone.name, "points": Vec::from_iter(zone.outline.corners().skip(1)), "ignore": Vec::from_iter(ignored)})
     };
     let configured =
         Value::from_iter(camera.policy.zones.iter().take(camera.configured_zones).map(outline));
-    let drawn = DrawnZones::of(&camera, &site.state_dir);
-    let drawn = in_turn(&site.files, move || Ok(drawn.tables(&camera))).await?;
+    let drawn = DrawnZones::of(&camera, &console.state_dir);
+    let drawn = run_blocking(&console.file_permits, move || Ok(drawn.tables(&camera))).await?;
     Ok(Json(json!({"configured": configured, "version": version(&drawn), "drawn": drawn})))
 }
 
-/// All of a camera's drawn zones, as lists of the config's zone tables.
+/// A request to replace all of a camera's drawn zones.
 #[derive(Deserialize)]
-pub(super) struct Redrawing {
-    /// The `version` that they were loaded with.
+pub(super) struct SaveZones {
+    /// The `version` that the page received when it loaded the zones.
     was: String,
+    /// A list of zones, each with the keys of a `[[cameras.zones]]` table.
     zones: Value,
 }
 
 pub(super) async fn save_zones(
-    State(site): State<Arc<Site>>,
-    Query(which): Query<Which>,
-    Json(Redrawing { was, zones }): Json<Redrawing>,
-) -> Result<StatusCode, Refusal> {
-    let (camera, _) = find(&site, which.camera).await?;
-    let (drawn, daemon) = (DrawnZones::of(&camera, &site.state_dir), site.daemon.clone());
+    State(console): State<Arc<ConsoleState>>,
+    Query(query): Query<CameraQuery>,
+    Json(SaveZones { was, zones }): Json<SaveZones>,
+) -> Result<StatusCode, HttpError> {
+    let (camera, _) = find(&console, query.camera).await?;
+    let (drawn, daemon) = (DrawnZones::of(&camera, &console.state_dir), console.daemon.clone());
     let write = Write::command(&camera.id, "console", &json!({"action": "zones", "zones": zones}));
-    // It runs to its end even if the browser goes, so that the file and the daemon agree.
+    // This closure runs to its end even if the browser disconnects, so that the daemon always uses
+    // the zones that are in the file.
     let save = move || {
         let text = drawn.check(&camera, &zones).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
         if version(&drawn.tables(&camera)) != was {
@@ -109,10 +122,12 @@ pub(super) async fn save_zones(
         }
         drawn
             .save(&camera, &text)
-            .map_err(|error| failed(format!("cannot save the zones: {error}")))?;
+            .map_err(|error| internal_error(format!("cannot save the zones: {error}")))?;
         tracing::info!("camera {}: zones saved from the console", camera.id);
-        daemon.blocking_send(Request::Rezone { camera: camera.id.clone(), text }).map_err(failed)
+        daemon
+            .blocking_send(Request::SetDrawnZones { camera: camera.id.clone(), text })
+            .map_err(internal_error)
     };
-    in_turn(&site.files, save).await?;
-    site.ask(|reply| Request::Record(vec![write], reply)).await.map(|()| StatusCode::NO_CONTENT)
+    run_blocking(&console.file_permits, save).await?;
+    console.ask(|reply| Request::Record(vec![write], reply)).await.map(|()| StatusCode::NO_CONTENT)
 }

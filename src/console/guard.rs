@@ -1,9 +1,9 @@
-//! Who may use the console: no other site's pages, and nobody without the password.
+//! Access control for the console: rejects requests made by other websites' pages, and requests
+//! without the password.
 
-use std::collections::HashMap;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
@@ -14,14 +14,12 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use url::{Host, Url};
 
+use super::login_limit::LoginLimit;
 use crate::config::{self, Secret};
-use crate::outputs::allowance::Allowance;
 
-const FREE_GUESSES: u32 = 5;
-const GUESS_INTERVAL: Duration = Duration::from_secs(10);
-/// Further addresses share one allowance.
-const MAX_GUESSERS: usize = 256;
-const HEADERS: [(&str, &str); 5] = [
+/// Added to every response, so that browsers run only our own scripts, and neither cache the
+/// console nor let another website embed it.
+const SECURITY_HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -32,15 +30,16 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-type Verdict = Result<(), (StatusCode, &'static str)>;
+type Access = Result<(), (StatusCode, &'static str)>;
 
 pub(super) struct Guard {
+    /// The host names that a request's `Host` header may give.
     names: Vec<String>,
-    /// Those that a proxy in front serves it under.
-    proxied: Vec<String>,
+    /// The names in `console.hosts`, under which a reverse proxy may serve the console.
+    proxy_names: Vec<String>,
     is_loopback: bool,
     password: Option<Secret>,
-    guessers: Mutex<HashMap<Option<IpAddr>, Allowance>>,
+    login_limit: Mutex<LoginLimit>,
 }
 
 impl Guard {
@@ -49,15 +48,16 @@ impl Guard {
         Self {
             names: [&["localhost".into(), format!("{own}.local"), own], &settings.hosts[..]]
                 .concat(),
-            proxied: settings.hosts.clone(),
+            proxy_names: settings.hosts.clone(),
             is_loopback: settings.listen.is_some_and(|address| address.ip().is_loopback()),
             password: settings.password.clone(),
-            guessers: Mutex::default(),
+            login_limit: Mutex::default(),
         }
     }
 
-    /// Another site can point a name of its own at us, but not an address.
-    fn knows(&self, url: &Url) -> bool {
+    /// Whether `url` names this console. Unknown host names are rejected, because another website
+    /// can point its own name at this computer (DNS rebinding). It can't do so with an IP address.
+    fn is_own_host(&self, url: &Url) -> bool {
         let is_named =
             url.host_str().is_some_and(|host| self.names.iter().any(|name| name == host));
         is_named
@@ -68,16 +68,16 @@ impl Guard {
             }
     }
 
-    fn check_site(&self, headers: &HeaderMap) -> Verdict {
+    fn check_host_and_origin(&self, headers: &HeaderMap) -> Access {
         let text =
             |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
         let host = text(header::HOST).unwrap_or_default();
-        if !Url::parse(&format!("http://{host}")).is_ok_and(|url| self.knows(&url)) {
+        if !Url::parse(&format!("http://{host}")).is_ok_and(|url| self.is_own_host(&url)) {
             return Err((StatusCode::FORBIDDEN, "unknown Host; add this name to console.hosts"));
         }
         let is_ours = |origin: &str| {
             let is_proxied = |url: Url| {
-                self.proxied
+                self.proxy_names
                     .iter()
                     .any(|name| Some(&**name) == url.host_str() && url.port().is_none())
             };
@@ -88,40 +88,29 @@ impl Guard {
         is_own.then_some(()).ok_or((StatusCode::FORBIDDEN, "foreign Origin"))
     }
 
-    /// HTTP Basic, with any user name.
-    fn check_password(&self, headers: &HeaderMap, client: IpAddr, now: Instant) -> Verdict {
+    /// Checks the password of HTTP Basic authentication. Any user name is accepted.
+    fn check_password(&self, headers: &HeaderMap, client: IpAddr, now: Instant) -> Access {
         let Some(password) = &self.password else { return Ok(()) };
         let wrong = (StatusCode::UNAUTHORIZED, "the console needs its password");
-        let offer = headers.get(header::AUTHORIZATION).ok_or(wrong)?.to_str().unwrap_or_default();
-        let mut guessers = self.guessers.lock();
-        guessers.retain(|_, allowance| !allowance.is_whole(now));
-        let client = Some(match client.to_canonical() {
-            // One machine has a whole /64.
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64).into(),
-            address => address,
-        });
-        let has_room = guessers.len() < MAX_GUESSERS || guessers.contains_key(&client);
-        let allowance = guessers.entry(client.filter(|_| has_room)).or_insert(Allowance::new(
-            FREE_GUESSES,
-            GUESS_INTERVAL,
-            now,
-        ));
-        if allowance.is_spent(now) {
+        let authorization =
+            headers.get(header::AUTHORIZATION).ok_or(wrong)?.to_str().unwrap_or_default();
+        let mut login_limit = self.login_limit.lock();
+        if login_limit.is_blocked(client, now) {
             return Err((
                 StatusCode::TOO_MANY_REQUESTS,
                 "too many wrong passwords; wait 10 seconds",
             ));
         }
-        let login = offer
+        let login = authorization
             .split_once(' ')
-            .and_then(|(_, coded)| BASE64_STANDARD.decode(coded).ok())
+            .and_then(|(_, encoded)| BASE64_STANDARD.decode(encoded).ok())
             .unwrap_or_default();
         let offered = login.splitn(2, |byte| *byte == b':').nth(1).unwrap_or_default();
-        // Hashed, so that the time taken says nothing of the password.
+        // Hashes are compared, so that the time taken reveals nothing about the password.
         if Sha256::digest(offered) == Sha256::digest(password.expose()) {
             return Ok(());
         }
-        allowance.take(now);
+        login_limit.count_failure(client, now);
         Err(wrong)
     }
 }
@@ -133,18 +122,18 @@ pub(super) async fn check(
     next: Next,
 ) -> Response {
     let headers = request.headers();
-    let verdict = guard
-        .check_site(headers)
+    let access = guard
+        .check_host_and_origin(headers)
         .and_then(|()| guard.check_password(headers, client.ip(), Instant::now()));
-    let mut response = match verdict {
+    let mut response = match access {
         Ok(()) => next.run(request).await,
-        Err(refusal @ (StatusCode::UNAUTHORIZED, _)) => {
-            ([(header::WWW_AUTHENTICATE, "Basic realm=\"firewatchd\", charset=\"UTF-8\"")], refusal)
+        Err(denial @ (StatusCode::UNAUTHORIZED, _)) => {
+            ([(header::WWW_AUTHENTICATE, "Basic realm=\"firewatchd\", charset=\"UTF-8\"")], denial)
                 .into_response()
         }
-        Err(refusal) => refusal.into_response(),
+        Err(denial) => denial.into_response(),
     };
-    let headers = HEADERS
+    let headers = SECURITY_HEADERS
         .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
     response.headers_mut().extend(headers);
     response

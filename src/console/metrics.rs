@@ -1,4 +1,5 @@
-//! `/metrics`, in Prometheus' text format. It is made afresh each time, so no camera lingers in it.
+//! `/metrics`, in Prometheus' text format. The registry is built anew for each request, so that a
+//! camera that has been removed leaves no series behind.
 
 use std::sync::Arc;
 
@@ -7,11 +8,15 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-use super::{Overview, Refusal, Request, Site, failed};
+use super::error::{HttpError, internal_error};
+use super::request::{Overview, Request};
+use super::state::ConsoleState;
 use crate::domain::fault::Fault;
 
-pub(super) async fn serve(State(site): State<Arc<Site>>) -> Result<impl IntoResponse, Refusal> {
-    let text = render(&site.ask(Request::Overview).await?).map_err(failed)?;
+pub(super) async fn serve(
+    State(console): State<Arc<ConsoleState>>,
+) -> Result<impl IntoResponse, HttpError> {
+    let text = render(&console.ask(Request::Overview).await?).map_err(internal_error)?;
     Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text))
 }
 

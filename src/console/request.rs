@@ -1,4 +1,4 @@
-//! What the console asks of the daemon, and is told.
+//! The console's requests to the daemon's main loop, and the replies.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,16 +14,18 @@ use crate::video::Frame;
 
 pub enum Request {
     Overview(Sender<Overview>),
+    /// Asks whether detection is making progress, for `/healthz`.
     IsAdvancing(Sender<bool>),
-    /// A camera's settings, and the frame that was analysed last.
+    /// Asks for a camera's settings and its most recently analysed frame.
     Camera(String, Sender<Option<(Arc<Camera>, Option<Frame>)>>),
-    /// The answer is whether there is such a camera.
+    /// Carries out a command. The reply is false if no camera has that id.
     Command(Command, Sender<bool>),
-    /// A camera's drawn zones, as they have been saved.
-    Rezone {
+    /// Applies a camera's drawn zones. `text` is the file that has just been saved.
+    SetDrawnZones {
         camera: String,
         text: String,
     },
+    /// Writes entries to the journal.
     Record(Vec<Write>, Sender<()>),
 }
 
@@ -31,7 +33,7 @@ pub enum Request {
 pub struct Overview {
     pub node: String,
     pub provider: Option<String>,
-    /// None without `[mqtt]`.
+    /// `None` if the config has no `[mqtt]` table.
     pub broker_connected: Option<bool>,
     pub waiting_events: usize,
     pub cameras: Vec<CameraStatus>,
@@ -44,14 +46,15 @@ pub struct CameraStatus {
     pub published: PublishedState,
     pub picture_age_s: Option<f64>,
     #[serde(flatten)]
-    pub work: Work,
+    pub work: WorkCounters,
 }
 
-/// Since the daemon started.
+/// What a camera has done since the daemon started, and whether it is awake now.
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Work {
+pub struct WorkCounters {
     pub frames: u64,
     pub alarms: u64,
+    /// The time spent on decoding and analysing the frames.
     #[serde(skip)]
     pub busy: Duration,
     #[serde(rename = "awake")]

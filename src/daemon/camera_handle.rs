@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::config;
-use crate::console::Work;
+use crate::console::WorkCounters;
 use crate::domain::clock::Clock;
 use crate::domain::command::Command;
 use crate::domain::event::PublishedState;
@@ -47,7 +47,7 @@ pub(super) struct Status {
     pub published: PublishedState,
     pub clock: Clock,
     pub latest_frame: Option<Frame>,
-    pub work: Work,
+    pub work: WorkCounters,
     pub receiver: Option<StuckCheck>,
     pub file_has_ended: bool,
 }

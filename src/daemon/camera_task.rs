@@ -10,9 +10,9 @@ use tokio::sync::{mpsc, watch};
 
 use super::camera_handle::{CameraHandle, Interruption, Message, Status};
 use super::delivery::{Batch, Delivery};
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::config::{self, DrawnZones};
-use crate::console::Work;
+use crate::console::WorkCounters;
 use crate::domain::clock::Clock;
 use crate::domain::command::Command;
 use crate::domain::fault::Fault;
@@ -50,7 +50,7 @@ pub(super) fn spawn(camera: Camera, services: Services) -> CameraHandle {
         published: camera.published_state(),
         clock,
         latest_frame: None,
-        work: Work::default(),
+        work: WorkCounters::default(),
         receiver: None,
         file_has_ended: false,
     });

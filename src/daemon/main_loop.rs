@@ -180,7 +180,7 @@ impl<'a> Daemon<'a> {
                     let _ = reply.send(false);
                 }
             }
-            Request::Rezone { camera, text } => {
+            Request::SetDrawnZones { camera, text } => {
                 self.reloader.note_drawn_zones(&camera, &text);
                 self.apply_drawn_zones(&camera, text).await;
             }

@@ -73,7 +73,7 @@ fn load(file: &Path, shard: Option<Shard>, running: &Running) -> anyhow::Result<
     for (key, is_same) in fixed {
         anyhow::ensure!(is_same, config.error(key, "changes only with a restart"));
     }
-    let workers_for = |cameras| inference::sessions(Provider::Cpu, cameras);
+    let workers_for = |cameras| inference::session_count(Provider::Cpu, cameras);
     let keeps_workers = running.workers_are_healthy
         && config.model == old.model
         // A model's file may have been replaced under its old name.

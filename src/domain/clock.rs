@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-/// Gives the times of a live camera's packets and observations. Unlike the wall clock, it never
-/// steps.
+/// Gives the times of a live camera's packets and observations. Unlike the wall clock, this clock
+/// never jumps when the system's time is set.
 #[derive(Clone, Copy)]
 pub struct Clock {
     started: Instant,

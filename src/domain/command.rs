@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
 
+/// The size of the largest command that is read.
 pub const MAX_BYTES: usize = 4096;
-pub const LONGEST_SNOOZE: Duration = Duration::from_secs(8 * 3600);
-const USUAL_SNOOZE_S: f64 = 900.0;
+pub const LONGEST_SNOOZE: Duration = Duration::from_hours(8);
+const DEFAULT_SNOOZE_S: f64 = 900.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
@@ -15,37 +16,38 @@ pub enum Action {
     Reset,
     Test,
     Snooze {
-        #[serde(default = "usual_snooze")]
+        #[serde(default = "default_snooze")]
         seconds: f64,
     },
     Resume,
 }
 
-fn usual_snooze() -> f64 {
-    USUAL_SNOOZE_S
+fn default_snooze() -> f64 {
+    DEFAULT_SNOOZE_S
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Command {
     pub camera: String,
     pub action: Action,
-    /// Where it came from, for the journal.
+    /// Where the command came from, such as MQTT or the console. The journal records this.
     pub origin: &'static str,
 }
 
 impl Action {
+    /// Parses a command's JSON. The error is the reason to give to the sender.
     pub fn read(payload: &[u8]) -> Result<Self, &'static str> {
         if payload.len() > MAX_BYTES {
             return Err("it is over the limit of 4 KiB");
         }
-        let form =
+        let advice =
             r#"send {"action": "reset"}, or "test", "resume", or "snooze" with "seconds": N"#;
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-        let fields: Map<_, _> = serde_json::from_slice(payload).map_err(|_| form)?;
-        let has_stray_key = fields.keys().any(|key| key != "action" && key != "seconds");
-        match serde_json::from_value(fields.into()).map_err(|_| form)? {
-            // A mistyped length must not pass for the usual one.
-            Self::Snooze { .. } if has_stray_key => Err(form),
+        let fields: Map<_, _> = serde_json::from_slice(payload).map_err(|_| advice)?;
+        let has_unknown_key = fields.keys().any(|key| key != "action" && key != "seconds");
+        match serde_json::from_value(fields.into()).map_err(|_| advice)? {
+            // With a misspelt `seconds` key, the snooze would silently get the default length.
+            Self::Snooze { .. } if has_unknown_key => Err(advice),
             Self::Snooze { seconds }
                 if !(1.0..=LONGEST_SNOOZE.as_secs_f64()).contains(&seconds) =>
             {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::detection::{Class, Detection};
 use super::fault::Fault;
 
+/// The events in the life of an incident: one `Alarm`, any number of `Escalated`, one `Cleared`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Alarm,
@@ -33,10 +34,10 @@ impl fmt::Display for Severity {
 /// An incident as it was when its fire or smoke was last detected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IncidentReport {
-    /// The latest confidence, with the track's smoothed box.
+    /// The confidence of the latest detection, with the track's box, which is smoothed over frames.
     pub detection: Detection,
     pub severity: Severity,
-    /// From the first detection to the latest.
+    /// The time from the incident's first detection to its latest.
     pub duration: Duration,
     pub zone: Option<Arc<str>>,
 }

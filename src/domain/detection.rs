@@ -1,4 +1,4 @@
-//! What the detector finds, and the rules judge.
+//! What the detector finds in a picture, and what the rules are given.
 
 use std::fmt;
 use std::ops::{Index, IndexMut};
@@ -17,7 +17,7 @@ pub enum Class {
 impl Class {
     pub const ALL: [Self; 2] = [Self::Fire, Self::Smoke];
 
-    /// In any letter case.
+    /// The class with this name, ignoring letter case and surrounding spaces.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|class| name.trim().eq_ignore_ascii_case(class.name()))
     }
@@ -64,7 +64,7 @@ impl<T> IndexMut<Class> for PerClass<T> {
     }
 }
 
-/// One box from the detector.
+/// One box that the detector has found, with its class and a confidence from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detection {
     pub class: Class,
@@ -95,7 +95,8 @@ pub struct Candidate {
     /// How much the content of the box differs from earlier frames, as a share of its contrast.
     /// None in the first moments of a video, when there is no earlier frame.
     pub change: Option<f32>,
-    /// The detector found it in an enlarged part of the picture, and not in the whole picture.
+    /// The detection comes from a close look: a run of the detector on an enlarged part of the
+    /// picture.
     pub from_close_look: bool,
     /// Nothing in the whole picture has moved since the frame before.
     pub picture_is_still: bool,

@@ -17,6 +17,7 @@ pub const ALARM: Rgb888 = Rgb888::new(255, 70, 70);
 
 pub struct Canvas<'a> {
     image: &'a mut RgbImage,
+    /// Where labels have been drawn so far, so that later ones do not cover them.
     labels: Vec<Rectangle>,
 }
 
@@ -53,6 +54,8 @@ impl<'a> Canvas<'a> {
         Point::new((x * (width - 1) as f32) as i32, (y * (height - 1) as f32) as i32)
     }
 
+    /// Draws lines from each corner to the next. Corners are in fractions of the picture, and
+    /// `width` is in pixels.
     pub fn outline(
         &mut self,
         corners: impl IntoIterator<Item = [f32; 2]>,
@@ -60,7 +63,7 @@ impl<'a> Canvas<'a> {
         width: u32,
     ) {
         let points: Vec<_> = corners.into_iter().map(|corner| self.point(corner)).collect();
-        // One by one, as the library's thick polylines come out uneven.
+        // Each line is drawn by itself, because embedded-graphics draws thick polylines unevenly.
         for (start, end) in points.iter().zip(points.iter().skip(1)) {
             let Ok(()) = Line::new(*start, *end)
                 .into_styled(PrimitiveStyle::with_stroke(colour, width))
@@ -68,7 +71,8 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Just above `corner`, but within the picture and clear of earlier labels.
+    /// Draws `text` just above `corner`, moved as needed to stay in the picture and off earlier
+    /// labels.
     pub fn label(&mut self, corner: [f32; 2], text: &str, colour: Rgb888) {
         let style = MonoTextStyleBuilder::new()
             .font(&FONT)
@@ -88,6 +92,7 @@ impl<'a> Canvas<'a> {
         let Ok(_) = label.draw(self);
     }
 
+    /// Draws the outline of `rect`, with `text` above its top left corner.
     pub fn boxed(&mut self, rect: Rect, text: &str, colour: Rgb888, width: u32) {
         let [left, top, right, bottom] = rect.edges();
         self.outline(
@@ -99,14 +104,15 @@ impl<'a> Canvas<'a> {
     }
 }
 
-/// For a snapshot. Each box is drawn a little wide, so that it hides nothing of a small flame.
+/// Draws the heading and the detections on an alarm's snapshot. Each box is drawn a little larger
+/// than the detection, so that its lines hide no part of a small flame.
 pub fn alarm(image: &mut RgbImage, heading: &str, boxes: &[Detection]) {
     let mut canvas = Canvas::new(image);
     canvas.label([0.0, 0.0], heading, ALARM);
-    for seen in boxes {
+    for detection in boxes {
         canvas.boxed(
-            seen.rect.grown(0.008),
-            &format!("{} {:.2}", seen.class, seen.confidence),
+            detection.rect.grown(0.008),
+            &format!("{} {:.2}", detection.class, detection.confidence),
             ALARM,
             3,
         );

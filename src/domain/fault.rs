@@ -21,10 +21,12 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// The faults that are seen in the picture itself. Each also causes the signs of those after
-    /// it: a black picture has no detail either, and is the same in every frame.
+    /// The faults that are measured in the picture itself, in order of priority. One fault can also
+    /// look like those after it: a black picture has no detail either, and is the same in every
+    /// frame.
     pub const OF_PICTURE: [Self; 5] =
         [Self::TooDark, Self::Covered, Self::Frozen, Self::Blurred, Self::Moved];
+    /// Every fault that is not in [`Self::OF_PICTURE`].
     pub const OTHERS: [Self; 6] = [
         Self::NoVideo,
         Self::Unauthorized,

@@ -1,8 +1,9 @@
-//! Boxes, in fractions of the upright picture.
+//! Rectangles in a picture. Coordinates are fractions of the upright picture: x runs from 0 at the
+//! left to 1 at the right, and y from 0 at the top to 1 at the bottom.
 
 use serde::{Deserialize, Serialize};
 
-/// A box of positive area within 0..1.
+/// A rectangle that lies within the picture and has an area: left, top, right and bottom.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "[f32; 4]")]
 pub struct Rect([f32; 4]);
@@ -10,7 +11,7 @@ pub struct Rect([f32; 4]);
 impl Rect {
     pub const WHOLE: Self = Self([0.0, 0.0, 1.0, 1.0]);
 
-    /// The part of this box that lies in the picture, if any does.
+    /// The rectangle with these edges, cut to the picture. None if no area is left.
     pub fn new(left: f32, top: f32, right: f32, bottom: f32) -> Option<Self> {
         let rect = Self([left, top, right, bottom].map(|edge| edge.clamp(0.0, 1.0)));
         (left < right && rect.area() > 0.0).then_some(rect)
@@ -22,7 +23,7 @@ impl Rect {
         Self::new(left, top, left + size[0], top + size[1]).unwrap_or(Self::WHOLE)
     }
 
-    /// Where a box given in shares of `window` lies in the whole picture.
+    /// Converts this rectangle from fractions of `window` to fractions of the whole picture.
     pub fn out_of(self, window: Self) -> Option<Self> {
         let edge = |i: usize| window.0[i % 2] + self.0[i] * window.size()[i % 2];
         Self::new(edge(0), edge(1), edge(2), edge(3))
@@ -63,7 +64,7 @@ impl Rect {
         shared / (self.area() + other.area() - shared)
     }
 
-    /// The share of the smaller box that lies in the larger.
+    /// The share of the smaller rectangle's area that lies inside the larger one.
     pub fn overlap(self, other: Self) -> f32 {
         self.shared_area(other) / self.area().min(other.area())
     }
@@ -74,7 +75,7 @@ impl Rect {
         Self::new(left - margin, top - margin, right + margin, bottom + margin).unwrap_or(self)
     }
 
-    /// The box `share` of the way from this one to `target`.
+    /// Moves each edge `share` of the way to the same edge of `target`.
     pub fn toward(self, target: Self, share: f32) -> Self {
         let edge = |i: usize| self.0[i] + (target.0[i] - self.0[i]) * share;
         Self::new(edge(0), edge(1), edge(2), edge(3)).unwrap_or(target)
@@ -89,7 +90,7 @@ impl TryFrom<[f32; 4]> for Rect {
     }
 }
 
-/// Six decimals: finer than a pixel, and short enough to read.
+/// Rounds to six decimals for JSON output, which is finer than a pixel and short enough to read.
 pub fn rounded(value: f32) -> f64 {
     (f64::from(value) * 1e6).round() / 1e6
 }
@@ -127,7 +128,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn any_four_numbers_give_a_sound_box_or_none(
+        fn any_four_numbers_give_a_valid_box_or_none(
             edges in prop::array::uniform4(prop_oneof![prop::num::f32::ANY, -0.5..1.5f32]),
         ) {
             if let Some(rect) = Rect::new(edges[0], edges[1], edges[2], edges[3]) {

@@ -1,4 +1,4 @@
-//! A borrowed picture, in the form its decoder gave it.
+//! A picture's pixels, borrowed in the layout in which the decoder stored them.
 
 use image::RgbImage;
 use image::metadata::Orientation;
@@ -6,7 +6,7 @@ use yuv::{YuvRange, YuvStandardMatrix};
 
 use crate::domain::geometry::Rect;
 
-/// One channel's samples.
+/// The samples of one colour channel, such as Y, U or red.
 #[derive(Clone, Copy)]
 pub struct Plane<'a> {
     pub bytes: &'a [u8],
@@ -30,7 +30,7 @@ pub struct Picture<'a> {
     pub colour: Colour,
     /// A pixel's width over its height.
     pub pixel_aspect: f64,
-    /// What turns the stored picture upright.
+    /// The rotation or flip that makes the stored picture upright.
     pub orientation: Orientation,
 }
 
@@ -48,7 +48,8 @@ impl<'a> Picture<'a> {
         }
     }
 
-    /// Puts a stored width and height in upright order, or the reverse.
+    /// Swaps a width and a height if the picture is stored on its side. This converts a stored size
+    /// to an upright one, and also the reverse.
     pub fn turned<T>(&self, [width, height]: [T; 2]) -> [T; 2] {
         use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
         match self.orientation {
@@ -57,7 +58,7 @@ impl<'a> Picture<'a> {
         }
     }
 
-    /// Where a box of the upright picture is stored.
+    /// Converts a rectangle of the upright picture to the same area of the stored picture.
     pub fn stored(&self, upright: Rect) -> Rect {
         use Orientation::{
             FlipHorizontal, FlipVertical, Rotate90, Rotate180, Rotate270, Rotate270FlipH,
@@ -74,14 +75,14 @@ impl<'a> Picture<'a> {
         Rect::new(left, top, right, bottom).unwrap_or(Rect::WHOLE)
     }
 
-    /// The upright size at which the long side is `longest`.
+    /// The upright width and height in pixels, when scaled so that the long side is `longest`.
     pub fn fitted(&self, longest: u32) -> [u32; 2] {
         let [width, height] = self.upright_size();
         [width, height]
             .map(|side| ((side * f64::from(longest) / width.max(height)).round() as u32).max(1))
     }
 
-    /// Width and height as a viewer sees them.
+    /// Width and height as displayed: upright, and corrected for pixels that are not square.
     pub fn upright_size(&self) -> [f64; 2] {
         let Plane { width, height, .. } = self.planes[0];
         self.turned([f64::from(width) * self.pixel_aspect, f64::from(height)])

@@ -1,4 +1,4 @@
-//! Outlines, in fractions of the upright picture.
+//! The outlines of zones. Corners are in fractions of the upright picture, from 0 to 1.
 
 use geo::algorithm::validation::InvalidPolygon;
 use geo::{Area, BooleanOps, RemoveRepeatedPoints, Validation};
@@ -7,8 +7,9 @@ use crate::domain::geometry::Rect;
 
 const MAX_CORNERS: usize = 100;
 
+/// Why corners make no valid outline. Each message reads on from the outline's name.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Flaw {
+pub enum PolygonError {
     #[error("has more than {MAX_CORNERS} corners; draw it with fewer")]
     TooManyCorners,
     #[error("has corner {0} outside the picture; x and y run from 0 to 1, and are not pixels")]
@@ -19,29 +20,31 @@ pub enum Flaw {
     SelfCrossing,
 }
 
-/// An outline within the picture that encloses one piece of it.
+/// An outline that lies within the picture, has an area, and does not cross itself.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Polygon(geo::Polygon);
 
 impl Polygon {
-    pub fn new(corners: Vec<[f64; 2]>) -> Result<Self, Flaw> {
+    pub fn new(corners: Vec<[f64; 2]>) -> Result<Self, PolygonError> {
         if corners.len() > MAX_CORNERS {
-            return Err(Flaw::TooManyCorners);
+            return Err(PolygonError::TooManyCorners);
         }
         let inside = |corner: &[f64; 2]| corner.iter().all(|value| (0.0..=1.0).contains(value));
         if let Some(index) = corners.iter().position(|corner| !inside(corner)) {
-            return Err(Flaw::OutOfRange(index + 1));
+            return Err(PolygonError::OutOfRange(index + 1));
         }
         let outline = geo::Polygon::new(corners.into(), Vec::new()).remove_repeated_points();
         let is_triangle = outline.exterior().0.len() <= 4;
         match outline.check_validation() {
-            Err(InvalidPolygon::SelfIntersection(_)) if !is_triangle => Err(Flaw::SelfCrossing),
+            Err(InvalidPolygon::SelfIntersection(_)) if !is_triangle => {
+                Err(PolygonError::SelfCrossing)
+            }
             Ok(()) if outline.unsigned_area() > 0.0 => Ok(Self(outline)),
-            _ => Err(Flaw::Empty),
+            _ => Err(PolygonError::Empty),
         }
     }
 
-    /// In order, with the first repeated at the end.
+    /// The corners in order, with the first repeated at the end.
     pub fn corners(&self) -> impl Iterator<Item = [f32; 2]> {
         self.0.exterior().coords().map(|corner| [corner.x as f32, corner.y as f32])
     }
@@ -50,7 +53,7 @@ impl Polygon {
         self.0.unsigned_area()
     }
 
-    /// The share of `rect` that lies inside.
+    /// The share of the area of `rect` that lies inside this polygon, from 0 to 1.
     pub fn share_of(&self, rect: Rect) -> f64 {
         let [left, top, right, bottom] = rect.edges().map(f64::from);
         let rect = geo::Rect::new([left, top], [right, bottom]).to_polygon();
@@ -76,18 +79,18 @@ mod tests {
     }
 
     #[test]
-    fn each_flaw_is_named() {
-        let flaws = [
-            (vec![[0.0, 0.0], [1.0, 1.0], [1.0, 0.0], [0.0, 1.0]], Flaw::SelfCrossing),
-            (vec![[0.0, 0.0], [640.0, 0.0], [1.0, 1.0]], Flaw::OutOfRange(2)),
-            (vec![[f64::NAN, 0.0]], Flaw::OutOfRange(1)),
-            (vec![[0.0, 0.0], [0.5, 0.5], [1.0, 1.0]], Flaw::Empty),
-            (vec![[0.0, 0.0], [0.5, 0.5]], Flaw::Empty),
-            (vec![], Flaw::Empty),
-            (vec![[0.0, 0.0]; 101], Flaw::TooManyCorners),
+    fn each_invalid_outline_gets_its_own_error() {
+        let errors = [
+            (vec![[0.0, 0.0], [1.0, 1.0], [1.0, 0.0], [0.0, 1.0]], PolygonError::SelfCrossing),
+            (vec![[0.0, 0.0], [640.0, 0.0], [1.0, 1.0]], PolygonError::OutOfRange(2)),
+            (vec![[f64::NAN, 0.0]], PolygonError::OutOfRange(1)),
+            (vec![[0.0, 0.0], [0.5, 0.5], [1.0, 1.0]], PolygonError::Empty),
+            (vec![[0.0, 0.0], [0.5, 0.5]], PolygonError::Empty),
+            (vec![], PolygonError::Empty),
+            (vec![[0.0, 0.0]; 101], PolygonError::TooManyCorners),
         ];
-        for (corners, flaw) in flaws {
-            assert_eq!(Polygon::new(corners), Err(flaw));
+        for (corners, error) in errors {
+            assert_eq!(Polygon::new(corners), Err(error));
         }
     }
 
@@ -95,7 +98,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn any_corners_give_a_flaw_or_shares_that_add_up(
+        fn any_corners_give_an_error_or_shares_that_add_up(
             corners in prop::collection::vec([0..=8u8, 0..=8u8], 0..7),
             any in any_rect(),
         ) {

@@ -1,4 +1,5 @@
-//! Scales a picture's planes first and converts colour after, so that few pixels are converted.
+//! Crops and scales a picture, and converts it to upright RGB. Scaling comes before the colour
+//! conversion, so that few pixels have to be converted.
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8;
@@ -13,17 +14,18 @@ use crate::domain::picture::{Colour, Picture, Plane};
 #[error("cannot scale the picture: {0}")]
 pub struct ScaleError(String);
 
+/// Keeps its buffers from one picture to the next, to avoid allocating for each frame.
 #[derive(Default)]
 pub struct Scaler {
     resizer: Resizer,
-    /// One channel of an interleaved picture.
-    gathered: Vec<u8>,
+    /// A copy of one channel of a picture whose channels are interleaved.
+    deinterleaved: Vec<u8>,
     planes: [Vec<u8>; 3],
     rgb: RgbImage,
 }
 
 impl Scaler {
-    /// What it gave last.
+    /// The picture that [`Self::upright_rgb`] returned last.
     pub fn last(&self) -> &RgbImage {
         &self.rgb
     }
@@ -57,7 +59,7 @@ impl Scaler {
         let ([width, height], half) = (size, size.map(|side| side.div_ceil(2)));
         let chroma = if matches!(picture.colour, Colour::Rgb) { size } else { half };
         for (index, size) in [size, chroma, chroma].into_iter().enumerate() {
-            let plane = planar(picture.planes[index], &mut self.gathered);
+            let plane = deinterleave(picture.planes[index], &mut self.deinterleaved);
             resize(&mut self.resizer, plane, window, size, &mut self.planes[index])?;
         }
         let [y_plane, u_plane, v_plane] = &self.planes;
@@ -83,16 +85,17 @@ impl Scaler {
     }
 }
 
-/// Each pixel format that the resizer is given takes half a minute to compile, so it gets one.
-fn planar<'a>(plane: Plane<'a>, gathered: &'a mut Vec<u8>) -> Plane<'a> {
+/// Copies an interleaved channel into a plane of its own. The resizer is then used for only one
+/// pixel format, and each further format would add half a minute to the build.
+fn deinterleave<'a>(plane: Plane<'a>, deinterleaved: &'a mut Vec<u8>) -> Plane<'a> {
     if plane.step == 1 {
         return plane;
     }
-    gathered.clear();
+    deinterleaved.clear();
     for row in plane.bytes.chunks(plane.stride.max(1) as usize).take(plane.height as usize) {
-        gathered.extend(row.iter().step_by(plane.step as usize).take(plane.width as usize));
+        deinterleaved.extend(row.iter().step_by(plane.step as usize).take(plane.width as usize));
     }
-    Plane { bytes: gathered, stride: plane.width, step: 1, ..plane }
+    Plane { bytes: deinterleaved, stride: plane.width, step: 1, ..plane }
 }
 
 fn resize(
@@ -103,17 +106,20 @@ fn resize(
     into: &mut Vec<u8>,
 ) -> anyhow::Result<()> {
     into.resize(width as usize * height as usize, 0);
-    // The padding at the end of each row passes for more picture, and is cropped off.
+    // The resizer has no setting for padded rows. The padding is therefore passed as part of the
+    // picture, and the crop leaves it out.
     let source = TypedImageRef::<U8>::from_buffer(plane.stride, plane.height, plane.bytes)?;
     let sides = [plane.width, plane.height].map(f64::from);
     let [left, top, right, bottom] =
         std::array::from_fn(|i| f64::from(window.edges()[i]) * sides[i % 2]);
-    // The filter reads past the last column, and would blend in that padding.
+    // The filter reads this many pixels past the crop's right edge. The crop is narrowed where
+    // needed, so that no padding is blended into the picture.
     let overreach = 0.5 * (1.0 - (right - left) / f64::from(width)).abs();
     let right = if plane.stride > plane.width { right.min(sides[0] - overreach) } else { right };
     let options = ResizeOptions::new()
         .crop(left, top, right - left, bottom - top)
-        // Every pixel is averaged in. Picking some would keep all their noise, which hides smoke.
+        // Convolution averages all source pixels. Sampling only some would keep their full noise,
+        // which hides smoke.
         .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
         .use_alpha(false);
     let mut target = TypedImage::from_buffer(width, height, into)?;
@@ -127,7 +133,7 @@ mod tests {
 
     use super::*;
 
-    /// Rows of `pixel`, each followed by as much black padding.
+    /// A square of `side` × `side` copies of `pixel`, with as many zero bytes again after each row.
     fn padded(pixel: &[u8], side: usize) -> Vec<u8> {
         [pixel.repeat(side), vec![0; side * pixel.len()]].concat().repeat(side)
     }

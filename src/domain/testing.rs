@@ -1,10 +1,11 @@
-//! What the unit tests share.
+//! Helpers that the unit tests of several folders share.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::domain::geometry::Rect;
 
+/// Settings with which a property test tries the same cases on every run.
 pub fn seeded() -> ProptestConfig {
     ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -22,7 +23,8 @@ pub fn any_rect() -> impl Strategy<Value = Rect> {
         .prop_map(|(x, y, width, height)| rect(x, y, x + width, y + height))
 }
 
-/// Sharp patches of unrelated greys, as from a camera turned by `pan` pixels.
+/// A made-up scene of sharp grey rectangles. `pan` shifts the scene by that many pixels, as if the
+/// camera had turned, and `light` changes each grey level.
 pub fn room(pan: u32, light: impl Fn(u8) -> u8) -> image::GrayImage {
     image::GrayImage::from_fn(448, 252, |x, y| {
         let patch = (x + pan) / 19 * 131 + y / 17;

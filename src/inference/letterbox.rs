@@ -1,38 +1,44 @@
-//! Where a picture sits in the model's input, as Ultralytics would place it.
+//! Letterboxing: scales a picture to fit the model's input, and pads the rest with grey. Sizes and
+//! padding are those of Ultralytics, with which the models are trained.
 
 use image::RgbImage;
 use ndarray::Array4;
 
-use super::contract::Shape;
+use super::model_info::Shape;
 use crate::domain::geometry::Rect;
 
+/// The value of the padding, as in Ultralytics.
 const GREY: f32 = 114.0 / 255.0;
 
-/// Sizes in pixels, as x and y.
+/// Where a picture lies in the model's input. Each field is in pixels, as `[x, y]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Letterbox {
+    /// The size of the model's input, padding included.
     pub input: [u32; 2],
+    /// The size of the scaled picture.
     pub content: [u32; 2],
+    /// The top left corner of the scaled picture.
     corner: [u32; 2],
 }
 
 impl Letterbox {
     pub fn fit(size: [f64; 2], shape: Shape) -> Self {
-        let room = match shape {
-            Shape::Fixed(room) => room,
+        let limit = match shape {
+            Shape::Fixed(limit) => limit,
             Shape::Free { side, .. } => [side; 2],
         };
-        let scale = (f64::from(room[0]) / size[0]).min(f64::from(room[1]) / size[1]);
+        let scale = (f64::from(limit[0]) / size[0]).min(f64::from(limit[1]) / size[1]);
         let content =
-            [0, 1].map(|i| ((size[i] * scale).round_ties_even() as u32).clamp(1, room[i]));
+            [0, 1].map(|i| ((size[i] * scale).round_ties_even() as u32).clamp(1, limit[i]));
         let input = match shape {
-            Shape::Fixed(room) => room,
+            Shape::Fixed(limit) => limit,
             Shape::Free { stride, .. } => content.map(|side| side.next_multiple_of(stride)),
         };
         Self { input, content, corner: [0, 1].map(|i| (input[i] - content[i]) / 2) }
     }
 
-    /// Writes `image`, which has the content's size, into `tensor` as planes of 0..1.
+    /// Writes `image`, whose size must be `self.content`, into `tensor` as red, green and blue
+    /// planes with values from 0 to 1.
     pub fn fill(&self, image: &RgbImage, tensor: &mut Array4<f32>) {
         let [width, height] = self.input.map(|side| side as usize);
         let [left, top] = self.corner.map(|side| side as usize);
@@ -51,7 +57,8 @@ impl Letterbox {
         *tensor = Array4::from_shape_vec([1, 3, height, width], values).unwrap_or_default();
     }
 
-    /// From left, top, right and bottom in the input's pixels.
+    /// Converts a box from the input's pixels to fractions of the picture. None if the box lies
+    /// wholly in the padding.
     pub fn to_picture(self, [left, top, right, bottom]: [f32; 4]) -> Option<Rect> {
         let share = |value: f32, i: usize| (value - self.corner[i] as f32) / self.content[i] as f32;
         Rect::new(share(left, 0), share(top, 1), share(right, 0), share(bottom, 1))

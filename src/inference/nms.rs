@@ -1,29 +1,32 @@
-//! Non-maximum suppression, for each class.
+//! Non-maximum suppression (NMS): of the overlapping boxes of one class, only the most confident is
+//! kept.
 
 use crate::domain::detection::Detection;
 
+/// The most detections in one picture, which bounds the work whatever the model outputs.
 const MAX_DETECTIONS: usize = 300;
 
 /// The boxes as the model gives them, often several on one object.
 pub struct RawBoxes {
     pub(super) boxes: Vec<Detection>,
-    pub(super) same_iou: f32,
+    pub(super) iou_threshold: f32,
 }
 
 impl RawBoxes {
     /// One box for each object, most confident first.
     pub fn apply_nms(self) -> Vec<Detection> {
-        suppress(self.boxes, self.same_iou)
+        suppress(self.boxes, self.iou_threshold)
     }
 }
 
-/// Boxes whose intersection over union is above `same_iou` are on one object.
-fn suppress(mut candidates: Vec<Detection>, same_iou: f32) -> Vec<Detection> {
+/// Two boxes of one class are taken to show the same object if their intersection over union is
+/// above `iou_threshold`.
+fn suppress(mut candidates: Vec<Detection>, iou_threshold: f32) -> Vec<Detection> {
     candidates.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
     let mut kept: Vec<Detection> = Vec::new();
     for candidate in candidates {
         let repeats = |better: &Detection| {
-            better.class == candidate.class && better.rect.iou(candidate.rect) > same_iou
+            better.class == candidate.class && better.rect.iou(candidate.rect) > iou_threshold
         };
         if kept.len() < MAX_DETECTIONS && !kept.iter().any(repeats) {
             kept.push(candidate);

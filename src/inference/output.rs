@@ -1,46 +1,51 @@
-//! Reads boxes out of a model's output tensor.
+//! Reads detections out of a model's output tensor, for each kind of YOLO head.
 
 use ndarray::{ArrayView1, ArrayView2, ArrayViewD, Axis, Ix3};
 
-use super::Error;
-use super::contract::Contract;
+use super::error::Error;
 use super::letterbox::Letterbox;
+use super::model_info::ModelInfo;
 use crate::domain::detection::{Class, Detection};
 
-/// The usual head, and those with an extra coarse or fine level.
+/// The strides, in pixels, of the grids on which a YOLO head predicts: the standard head, the one
+/// with an extra coarse grid (P6), and the one with an extra fine grid (P2).
 const STRIDE_SETS: [&[u32]; 3] = [&[8, 16, 32], &[8, 16, 32, 64], &[4, 8, 16, 32]];
-/// Quantised scores can overshoot 1 by a step. Raw logits overshoot by far more.
-const SCORES: std::ops::RangeInclusive<f32> = -0.05..=1.05;
+/// A quantised model's scores can be one step outside 0 to 1. A score far outside means that the
+/// model gives raw logits, which would be misread.
+const VALID_SCORES: std::ops::RangeInclusive<f32> = -0.05..=1.05;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Layout {
-    /// YOLOv8 and YOLO11: a column for each cell, of centre, size and class scores.
+    /// YOLOv8 and YOLO11: one column for each grid cell, holding centre, size and class scores.
     Columns,
-    /// YOLOv5: three rows for each cell, of centre, size, objectness and class scores.
+    /// YOLOv5: three rows for each grid cell, holding centre, size, objectness and class scores.
     Anchored,
-    /// A row for each box, of corners, score and class index.
+    /// A model that does its own NMS: one row for each box, holding corners, score and class index.
     EndToEnd,
 }
 
-/// Shapes alone are ambiguous: `[1, N, 6]` is a one-class YOLOv5 or an end-to-end head. So the
-/// class count and the number of cells in this input must agree too.
-fn layout(rows: usize, columns: usize, contract: &Contract, input: [u32; 2]) -> Option<Layout> {
+/// Recognises the layout of an output with these `rows` and `columns`. The shape alone is
+/// ambiguous: `[1, N, 6]` is a one-class YOLOv5 or an end-to-end head. So the shape is also checked
+/// against the number of classes, and the number of grid cells for this `input` size.
+fn layout(rows: usize, columns: usize, model_info: &ModelInfo, input: [u32; 2]) -> Option<Layout> {
     let cells = STRIDE_SETS.map(|strides| {
         strides.iter().map(|s| (input[0].div_ceil(*s) * input[1].div_ceil(*s)) as usize).sum()
     });
-    let classes = contract.classes.len();
+    let classes = model_info.classes.len();
     if rows == 4 + classes && cells.contains(&columns) {
         Some(Layout::Columns)
     } else if columns == 5 + classes && cells.iter().any(|cells: &usize| 3 * cells == rows) {
         Some(Layout::Anchored)
     } else {
-        (contract.end_to_end && columns == 6).then_some(Layout::EndToEnd)
+        (model_info.end_to_end && columns == 6).then_some(Layout::EndToEnd)
     }
 }
 
+/// The detections of `min_confidence` or more, before NMS. An output that can't be right is an
+/// error, so that a broken model is never taken for "no fire".
 pub(super) fn decode(
     output: ArrayViewD<f32>,
-    contract: &Contract,
+    model_info: &ModelInfo,
     letterbox: &Letterbox,
     min_confidence: f32,
 ) -> Result<Vec<Detection>, Error> {
@@ -49,7 +54,7 @@ pub(super) fn decode(
             "unknown model layout: an output of {:?} for {} classes and a {}×{} input; export a \
              YOLOv8, YOLO11 or YOLOv5 detector (not a segmenter or classifier) with format=onnx",
             output.shape(),
-            contract.classes.len(),
+            model_info.classes.len(),
             letterbox.input[0],
             letterbox.input[1]
         ))
@@ -57,7 +62,7 @@ pub(super) fn decode(
     let batch = output.view().into_dimensionality::<Ix3>().ok().filter(|batch| batch.dim().0 == 1);
     let table: ArrayView2<f32> = batch.ok_or_else(unknown)?.index_axis_move(Axis(0), 0);
     let layout =
-        layout(table.nrows(), table.ncols(), contract, letterbox.input).ok_or_else(unknown)?;
+        layout(table.nrows(), table.ncols(), model_info, letterbox.input).ok_or_else(unknown)?;
     if !table.fold(true, |finite, value| finite & value.is_finite()) {
         return Err(Error::Inference("its output holds NaN or infinity".into()));
     }
@@ -68,8 +73,8 @@ pub(super) fn decode(
 
     let mut detections = Vec::new();
     for row in table.axis_iter(Axis(usize::from(layout == Layout::Columns))) {
-        let Some((class, score)) = best_class(row, layout, &contract.classes) else { continue };
-        if !SCORES.contains(&score) {
+        let Some((class, score)) = best_class(row, layout, &model_info.classes) else { continue };
+        if !VALID_SCORES.contains(&score) {
             return Err(Error::Inference(format!("it gives a score of {score}, outside 0 to 1")));
         }
         if score > 0.0 && score >= min_confidence {
@@ -85,6 +90,7 @@ pub(super) fn decode(
     Ok(detections)
 }
 
+/// Whichever of fire and smoke scores higher in `row`, with its score. Other classes are ignored.
 fn best_class(
     row: ArrayView1<f32>,
     layout: Layout,
@@ -100,44 +106,18 @@ fn best_class(
     scores.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(class, score)| (class, score * objectness))
 }
 
-/// Reads any bytes as a model's shape, classes and output, and checks the boxes that come of them.
-#[cfg(feature = "fuzz")]
-pub fn fuzz(bytes: &[u8]) {
-    let [rows, columns, classes, flags, width, height, values @ ..] = bytes else { return };
-    let shape = super::contract::Shape::Fixed([32, 32]);
-    let contract = Contract {
-        input_name: String::new(),
-        floor_input: None,
-        shape,
-        half_precision: false,
-        classes: (0..classes % 4)
-            .map(|n| Class::ALL.get(usize::from(flags >> n & 3)).copied())
-            .collect(),
-        end_to_end: flags & 128 != 0,
-        nms_iou: 0.5,
-    };
-    let mut values = values.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).cycle();
-    let size = vec![1, usize::from(rows % 90), usize::from(columns % 90)];
-    let output = ndarray::ArrayD::from_shape_simple_fn(size, || values.next().unwrap_or(0.5));
-    let letterbox = Letterbox::fit([width, height].map(|side| f64::from(*side) + 1.0), shape);
-    for seen in super::nms::suppress(
-        decode(output.view(), &contract, &letterbox, 0.1).unwrap_or_default(),
-        0.5,
-    ) {
-        assert!((0.1..=1.0).contains(&seen.confidence) && seen.rect.area() > 0.0);
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use ndarray::{Array3, ArrayD, arr1, s};
     use proptest::prelude::*;
 
     use super::*;
     use crate::domain::testing::{rect, seeded};
-    use crate::inference::contract::Shape;
+    use crate::inference::model_info::Shape;
 
-    /// Cells in a 64×64 input.
+    /// The number of grid cells for a 64×64 input, at strides of 8, 16 and 32.
     const CELLS: usize = 64 + 16 + 4;
     const MIXED: [Option<Class>; 3] = [Some(Class::Smoke), None, Some(Class::Fire)];
 
@@ -147,16 +127,16 @@ mod tests {
         end_to_end: bool,
     ) -> Result<Vec<Detection>, Error> {
         let (shape, classes) = (Shape::Fixed([64, 64]), classes.to_vec());
-        let contract = Contract {
+        let model_info = ModelInfo {
             input_name: String::new(),
-            floor_input: None,
+            min_score_input: None,
             shape,
             half_precision: false,
             classes,
             end_to_end,
             nms_iou: 0.7,
         };
-        decode(output.view(), &contract, &Letterbox::fit([64.0, 32.0], shape), 0.25)
+        decode(output.view(), &model_info, &Letterbox::fit([64.0, 32.0], shape), 0.25)
     }
 
     fn rows(count: usize, first: &[f32]) -> Array3<f32> {
@@ -175,14 +155,14 @@ mod tests {
         assert_eq!(read(v5.into_dyn(), &[Some(Class::Fire)], false).unwrap(), fire);
         let end_to_end = rows(300, &[16.0, 24.0, 48.0, 40.0, 0.5, 2.0]).into_dyn();
         assert_eq!(read(end_to_end.clone(), &MIXED, true).unwrap(), fire);
-        assert!(matches!(read(end_to_end, &[Some(Class::Fire)], false), Err(Error::Model(_))));
+        assert_matches!(read(end_to_end, &[Some(Class::Fire)], false), Err(Error::Model(_)));
     }
 
     #[test]
     fn nan_and_logits_are_errors_and_not_an_empty_picture() {
         for score in [f32::NAN, f32::INFINITY, -7.0] {
             let output = ArrayD::from_elem(vec![1, 7, CELLS], score);
-            assert!(matches!(read(output, &MIXED, false), Err(Error::Inference(_))));
+            assert_matches!(read(output, &MIXED, false), Err(Error::Inference(_)));
         }
     }
 
@@ -190,7 +170,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn any_output_gives_sound_boxes_or_an_error(
+        fn any_output_gives_valid_boxes_or_an_error(
             shape in prop::collection::vec(prop::sample::select(&[0, 1, 6, 7, 8, CELLS]), 0..3),
             values in prop::collection::vec(prop_oneof![0.0..1.0f32, -99.0..99.0f32], 1..4),
             end_to_end: bool,

@@ -1,4 +1,5 @@
-//! Each execution provider's settings.
+//! The session settings for each of ONNX Runtime's execution providers: CPU, OpenVINO, CUDA and
+//! TensorRT.
 
 use std::path::Path;
 
@@ -6,22 +7,10 @@ use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProvider}
 use ort::session::Session;
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
 
-use super::contract::{Contract, Shape};
-use super::{Error, runtime};
+use super::error::Error;
+use super::model_info::{ModelInfo, Shape};
+use super::runtime;
 use crate::config::Provider;
-
-pub(super) fn cure(provider: Provider) -> &'static str {
-    match provider {
-        Provider::TensorRt | Provider::Cuda => {
-            "it needs deploy/install-deps --gpu and NVIDIA's libraries; install them, or set \
-             model.provider = \"auto\""
-        }
-        Provider::OpenVino => {
-            "run deploy/install-deps --openvino, or set model.provider = \"auto\""
-        }
-        Provider::Cpu => "run deploy/install-deps again, or try the bundled model",
-    }
-}
 
 /// Whether the loaded runtime was built with `provider`.
 pub(super) fn is_built_in(provider: Provider) -> bool {
@@ -42,8 +31,9 @@ pub(super) fn cpu(threads: usize) -> Result<SessionBuilder, Error> {
         .with_inter_op_spinning(false)?)
 }
 
-/// Without `error_on_failure`, a provider that can't start is skipped in silence.
-fn with(providers: &[ep::ExecutionProviderDispatch]) -> Result<SessionBuilder, Error> {
+/// A session on `providers` that fails if one of them can't start. By default ONNX Runtime would
+/// silently run on the CPU instead.
+fn with_providers(providers: &[ep::ExecutionProviderDispatch]) -> Result<SessionBuilder, Error> {
     let providers: Vec<_> = providers.iter().map(|p| p.clone().error_on_failure()).collect();
     Ok(cpu(1)?.with_execution_providers(providers)?)
 }
@@ -53,27 +43,32 @@ pub(super) fn openvino(threads: usize) -> Result<SessionBuilder, Error> {
         "INFERENCE_NUM_THREADS": threads.to_string(),
         "NUM_STREAMS": "1",
         "ENABLE_CPU_PINNING": "NO",
-        // Its default on newer processors is bfloat16, which moves boxes by whole pixels.
+        // OpenVINO's default on newer processors is bfloat16, which moves boxes by whole pixels.
         "INFERENCE_PRECISION_HINT": "f32",
     }});
     let provider = ep::OpenVINO::default()
         .with_device_type("CPU")
         .with_arbitrary_config("load_config", settings.to_string());
-    // OpenVINO optimises the graph itself, and does not know the runtime's fused operators.
-    Ok(with(&[provider.build()])?.with_optimization_level(GraphOptimizationLevel::Disable)?)
+    // ONNX Runtime's optimiser is off, because it makes fused operators that OpenVINO can't run.
+    // OpenVINO optimises the model itself.
+    Ok(with_providers(&[provider.build()])?
+        .with_optimization_level(GraphOptimizationLevel::Disable)?)
 }
 
 fn cuda_provider() -> ep::CUDA {
-    // The exhaustive search would stall detection at each new camera shape.
+    // The default, an exhaustive search for the fastest convolution algorithm, would stall
+    // detection at each new input shape.
     ep::CUDA::default().with_conv_algorithm_search(ep::cuda::ConvAlgorithmSearch::Heuristic)
 }
 
-/// A graph launches all of the network's kernels in one call, which is most of a small one's time.
+/// With `with_graphs`, the session must be run through `CudaGraphs`.
 pub(super) fn cuda(with_graphs: bool) -> Result<SessionBuilder, Error> {
-    with(&[cuda_provider().with_cuda_graph(with_graphs).build()])
+    with_providers(&[cuda_provider().with_cuda_graph(with_graphs).build()])
 }
 
-pub(super) fn tensorrt(contract: &Contract, cache: &Path) -> Result<SessionBuilder, Error> {
+/// TensorRT with an FP16 engine that is kept in `cache`. CUDA runs any operator that TensorRT
+/// can't.
+pub(super) fn tensorrt(model_info: &ModelInfo, cache: &Path) -> Result<SessionBuilder, Error> {
     let mut provider = ep::TensorRT::default().with_fp16(true).with_layer_norm_fp32_fallback(true);
     match std::fs::create_dir_all(cache) {
         Ok(()) => {
@@ -83,13 +78,14 @@ pub(super) fn tensorrt(contract: &Contract, cache: &Path) -> Result<SessionBuild
             tracing::warn!("cannot keep engines in {}: {error}; check state_dir", cache.display());
         }
     }
-    // One engine for every shape the letterbox can give, so that no camera sets off a rebuild.
-    if let Shape::Free { side, stride } = contract.shape {
-        let shape = |height, width| format!("{}:1x3x{height}x{width}", contract.input_name);
+    // One engine covers every input shape that the letterbox can give, so that no camera causes a
+    // rebuild, which takes minutes.
+    if let Shape::Free { side, stride } = model_info.shape {
+        let shape = |height, width| format!("{}:1x3x{height}x{width}", model_info.input_name);
         provider = provider
             .with_profile_min_shapes(shape(stride, stride))
             .with_profile_opt_shapes(shape((side * 9 / 16).next_multiple_of(stride), side))
             .with_profile_max_shapes(shape(side, side));
     }
-    with(&[provider.build(), cuda_provider().build()])
+    with_providers(&[provider.build(), cuda_provider().build()])
 }

@@ -6,19 +6,22 @@ use std::sync::LazyLock;
 use ort::environment::Environment;
 use ort::logging::LogLevel;
 
-use super::Error;
+use super::error::Error;
 
-const INSTALLED: &str = "/usr/local/lib/firewatchd/libonnxruntime.so";
+const DEFAULT_PATH: &str = "/usr/local/lib/firewatchd/libonnxruntime.so";
 
-/// The runtime allows one environment a process, ever.
+/// ONNX Runtime allows a process to create only one environment, so the first result is kept, even
+/// if it is an error.
 static ENVIRONMENT: LazyLock<Result<Environment, String>> = LazyLock::new(|| {
     let named = std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty());
-    let path = named.map(PathBuf::from).or_else(packaged).unwrap_or_else(|| INSTALLED.into());
+    let path =
+        named.map(PathBuf::from).or_else(packaged_path).unwrap_or_else(|| DEFAULT_PATH.into());
     load(std::path::absolute(&path).unwrap_or(path))
 });
 
-/// The one that came with this binary, wherever its package was unpacked.
-fn packaged() -> Option<PathBuf> {
+/// The library that was packaged with this binary, if any: in `../lib/firewatchd` from the binary's
+/// folder.
+fn packaged_path() -> Option<PathBuf> {
     let binary = std::env::current_exe().ok()?;
     Some(binary.ancestors().nth(2)?.join("lib/firewatchd/libonnxruntime.so"))
         .filter(|path| path.exists())

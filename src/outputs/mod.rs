@@ -1,6 +1,5 @@
 //! The destinations of events. Each one implements [`Output`].
 
-pub mod allowance;
 pub mod mqtt;
 mod output;
 

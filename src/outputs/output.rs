@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::domain::event::{EventRecord, PublishedState};
 
-/// A destination with an outbox of its own. No method waits for the network, so an output that is
-/// down holds up no other. The journal remembers, for each output, which events it still owes.
+/// A destination for events, with an outbox of its own. No method waits for the network, so an
+/// output that is down delays no other. The journal remembers which events each output has yet to
+/// deliver.
 pub trait Output: Send + Sync {
-    /// The name under which the journal keeps this output's outbox. It must never change.
+    /// The name under which the journal stores this output's outbox. Changing the name would strand
+    /// the events that an earlier run left waiting.
     fn name(&self) -> &str;
 
     /// Whether the event is to be delivered through this output.
@@ -24,20 +26,21 @@ pub trait Output: Send + Sync {
 
     fn waiting_count(&self) -> usize;
 
-    /// The ids of the events that have left the outbox since the last call.
+    /// The ids of the events that have been delivered or given up since the last call.
     fn take_settled(&self) -> Vec<String>;
 
     /// For each camera with events in the outbox, whether the destination has refused one of them.
     fn backlog(&self) -> BTreeMap<String, bool>;
 
-    /// A camera is watched from now on. This is called again for each camera at a reload.
+    /// Tells the output that the daemon analyses this camera. Called again for each camera at a
+    /// reload.
     fn add_camera(&self, camera: &str);
 
     fn remove_camera(&self, camera: &str);
 
-    /// A camera's alarms, faults or snooze have changed.
+    /// Publishes a camera's alarms, faults and snooze, after any of them has changed.
     fn set_state(&self, camera: &str, state: &PublishedState);
 
-    /// A camera has a new picture of an alarm.
+    /// Publishes the picture of a camera's latest alarm.
     fn set_snapshot(&self, camera: &str, jpeg: &[u8]);
 }

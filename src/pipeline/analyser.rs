@@ -72,7 +72,7 @@ impl Analyser {
         policy: &Policy,
     ) -> Result<Vec<Candidate>, Error> {
         let is_following = self.close_look.as_ref().is_some_and(CloseLook::is_following);
-        let picture_is_still = (!detections.is_empty() || is_following) && self.history.is_frozen();
+        let picture_is_still = (!detections.is_empty() || is_following) && self.history.is_still();
         let mut candidates = Vec::from_iter(detections.iter().map(|&detection| Candidate {
             detection,
             change: self.history.change(&detection, sample.mode),

@@ -10,7 +10,7 @@ use super::camera::Camera;
 use super::error::Error;
 use super::sampling::{Demand, Sampler};
 use super::workers::{Priority, WorkerPool};
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::rules::Observation;
 use crate::video::{self, Frame, Signal, Video};
 

@@ -8,7 +8,8 @@ use image::RgbImage;
 use super::error::Error;
 use super::sampling::Sample;
 use crate::analysis::flicker::FlickerMap;
-use crate::analysis::history::{History, SamplingMode};
+use crate::analysis::history::History;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::domain::detection::{Candidate, Class, Detection};
 use crate::domain::geometry::Rect;
 use crate::domain::picture::Picture;
@@ -103,12 +104,12 @@ impl CloseLook {
     pub fn skip_plain_flames(&mut self, detections: &[Detection]) {
         let is_plain = |d: &&Detection| d.class == Class::Fire && d.confidence >= PLAIN_CONFIDENCE;
         for flame in detections.iter().filter(is_plain) {
-            self.flicker.mark_looked_at(flame.rect.grown(0.03));
+            self.flicker.mark_searched(flame.rect.grown(0.03));
         }
     }
 
     pub fn has_work(&self, at: Duration, mode: SamplingMode) -> bool {
-        self.is_following() || (self.is_try_due(at, mode) && self.flicker.aim().is_some())
+        self.is_following() || (self.is_try_due(at, mode) && self.flicker.next_point().is_some())
     }
 
     fn is_try_due(&self, at: Duration, mode: SamplingMode) -> bool {
@@ -142,7 +143,7 @@ impl CloseLook {
         let Search { at, mode, picture_is_still, .. } = *search;
         let flames = search.flames_in(followed.window)?;
         followed.history.push(at, search.detector.last_input());
-        self.flicker.mark_looked_at(middle(followed.window));
+        self.flicker.mark_searched(middle(followed.window));
         let mut candidates = Vec::new();
         for flame in flames.into_iter().rev() {
             let change = followed.history.change(&flame, mode);
@@ -168,13 +169,13 @@ impl CloseLook {
 
     /// Searches the place that flickers most. Returns whether a new window is now followed.
     fn try_new_place(&mut self, search: &mut Search) -> Result<bool, inference::Error> {
-        let Some((size, point)) = window_size(search.picture).zip(self.flicker.aim()) else {
+        let Some((size, point)) = window_size(search.picture).zip(self.flicker.next_point()) else {
             return Ok(false);
         };
         let (window, at) = (Rect::around(point, size), search.at);
         self.last_try_at = Some(at);
-        self.flicker.mark_looked_at(middle(window));
-        self.flicker.mark_looked_at(Rect::around(point, size.map(|side| side / 4.0)));
+        self.flicker.mark_searched(middle(window));
+        self.flicker.mark_searched(Rect::around(point, size.map(|side| side / 4.0)));
         let takes_over = |Detection { rect, confidence, .. }: &Detection| {
             self.followed.as_ref().is_none_or(|old| {
                 let is_surer = *confidence > old.confidence + TAKE_OVER_MARGIN;

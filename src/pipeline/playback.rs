@@ -18,7 +18,7 @@ use super::camera_state::CameraState;
 use super::error::Error;
 use super::sampling::DOZING_INTERVAL;
 use super::workers::{TestedModel, WorkerPool};
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::config::{self, Config, Input, Provider};
 use crate::domain::event::Event;
 use crate::rules::Policy;

@@ -14,14 +14,16 @@ const BAD_HOURS: &str = "has hours that are not two times of a 24-hour clock";
 /// The same hours on some days, as in `mon-fri 07:00-17:00`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hours {
-    /// On which days it begins, from Monday.
+    /// The days on which the period begins. Index 0 is Monday.
     days: [bool; 7],
+    /// When the period begins, in minutes after midnight.
     start_minute: u32,
-    /// It may run past midnight.
+    /// The length of the period, which may run past midnight into the next day.
     minutes: u32,
 }
 
 impl Hours {
+    /// Whether `local` falls in a period that began on that day or on the day before.
     pub fn cover(&self, local: DateTime) -> bool {
         let today = local.weekday().to_monday_zero_offset() as usize;
         let minute = local.hour() as u32 * 60 + local.minute() as u32;
@@ -50,6 +52,9 @@ impl FromStr for Hours {
         if start == end || start == DAY_MINUTES {
             return Err("has no time between its start and its end");
         }
+        // In `9:00-5:00`, the user may mean 5 in the afternoon, and the zone would then apply all
+        // night. An end that is before a morning start must therefore be written in full, as
+        // `05:00`.
         let end_is_short =
             times.rsplit('-').next().is_some_and(|end| end.trim().len() < "05:00".len());
         if end < start && start < 13 * 60 && end_is_short {
@@ -62,6 +67,7 @@ impl FromStr for Hours {
     }
 }
 
+/// Reads days and ranges of days, such as `mon,wed-fri`. A name can be cut to two letters.
 fn read_days(text: &str) -> Option<[bool; 7]> {
     let day = |name: &str| {
         let name = name.trim();
@@ -76,7 +82,8 @@ fn read_days(text: &str) -> Option<[bool; 7]> {
     Some(days)
 }
 
-/// Minutes since midnight. A bare hour is refused: `9-5` would mask the whole night.
+/// Reads a time such as `7:30` as minutes after midnight. An hour alone is refused, because `9-5`
+/// would be read as 09:00 to 05:00, and mask the whole night.
 fn read_time(text: &str) -> Option<u32> {
     let (hour, minute) = text.trim().split_once(':').filter(|(_, minute)| minute.len() == 2)?;
     let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok().filter(|m| *m < 60)?);

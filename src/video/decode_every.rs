@@ -1,4 +1,4 @@
-//! Decodes a short run of packets in software, for evidence.
+//! Decodes a short run of packets in software, for evidence clips and training pictures.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use super::error::Error;
 use super::frame::Frame;
 use super::packet::Packet;
 
-/// Calls `on_frame` with one frame for each `interval` of the packets, which start with a keyframe.
+/// Calls `on_frame` with one frame for each `interval` of video. The first of `packets` must be a
+/// keyframe.
 pub fn decode_every<E: From<Error>>(
     interval: Duration,
     packets: &[Packet],
@@ -17,7 +18,7 @@ pub fn decode_every<E: From<Error>>(
     let Some(first) = packets.first() else { return Ok(()) };
     let (mut decoder, mut decimator) = (Decoder::open(first, false, false)?, Decimator::default());
     for packet in packets {
-        if !packet.stands_alone() || decimator.wants(packet.at) {
+        if !packet.is_intra_only() || decimator.wants(packet.at) {
             let mut frames = decoder.decode(packet)?.into_iter();
             frames.try_for_each(|frame| match decimator.takes(frame.at, interval) {
                 true => on_frame(frame),

@@ -1,4 +1,5 @@
-//! Decodes packets on the caller's thread, so that the caller decides which ones, and when.
+//! Decodes packets into frames. The decoder element is driven directly on the caller's thread,
+//! outside any GStreamer pipeline, so that the caller decides which packets are decoded, and when.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,16 +12,16 @@ use super::error::Error;
 use super::frame::Frame;
 use super::packet::Packet;
 use super::property::set_if_present;
+use super::size_limit::{MAX_PIXELS, pixels};
 
-/// 8K is just within it.
-pub(super) const MAX_PIXELS: usize = 36_000_000;
-/// A thread costs memory and a frame of delay, and one keeps up with this many pixels a frame.
-const PIXELS_A_THREAD: usize = 2_200_000;
+/// One decoding thread keeps up with live video of this many pixels a frame, a little over 1080p.
+/// Each further thread costs memory and one frame of delay.
+const PIXELS_PER_THREAD: usize = 2_200_000;
 const MAX_THREADS: usize = 4;
-/// A decoder that gives nothing for this much video never will.
-const UNDECODED: Duration = Duration::from_secs(10);
+/// A decoder has failed if it has been given this much video and has returned no picture yet.
+const NO_PICTURE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Ranks hardware decoders first, unless the user has ranked them through GStreamer.
+/// Ranks hardware decoders above software ones, unless the user has set GStreamer's ranks.
 pub(super) fn prefer_hardware() {
     if std::env::var_os("GST_PLUGIN_FEATURE_RANK").is_some() {
         return;
@@ -37,16 +38,13 @@ fn is_hardware(factory: &ElementFactory) -> bool {
     factory.klass().contains("Hardware")
 }
 
+/// The caps of decoded frames that the CPU can read, unlike frames in GPU memory.
 fn in_main_memory() -> gst::Caps {
     gst::Caps::new_empty_simple("video/x-raw")
 }
 
-fn pixels(caps: &gst::CapsRef) -> usize {
-    let side = |name| caps.structure(0).and_then(|format| format.get::<i32>(name).ok());
-    ["width", "height"].map(|name| side(name).unwrap_or(0).unsigned_abs() as usize).iter().product()
-}
-
-fn choose(packet: &Packet, try_hardware: bool) -> Option<ElementFactory> {
+/// The highest-ranked decoder for the packet's format. Raw video passes through `identity`.
+fn choose_decoder(packet: &Packet, try_hardware: bool) -> Option<ElementFactory> {
     if packet.format() == "video/x-raw" {
         return ElementFactory::find("identity");
     }
@@ -58,6 +56,7 @@ fn choose(packet: &Packet, try_hardware: bool) -> Option<ElementFactory> {
         .max_by_key(|factory| (factory.rank(), std::cmp::Reverse(factory.name())))
 }
 
+/// What the decoder element has produced since the frames were last taken.
 #[derive(Default)]
 struct Output {
     samples: Vec<gst::Sample>,
@@ -68,71 +67,76 @@ struct Output {
 pub struct Decoder {
     element: gst::Element,
     factory: ElementFactory,
-    feed: gst::Pad,
-    catcher: gst::Pad,
+    /// The pad that pushes packets into the element.
+    packet_pad: gst::Pad,
+    /// The pad that receives the element's frames, and puts them into `output`.
+    frame_pad: gst::Pad,
     output: Arc<Mutex<Output>>,
-    latest: Packet,
+    latest_packet: Packet,
+    /// The time of the latest keyframe packet, by which its decoded frame is recognised.
     keyframe_at: Option<Duration>,
-    /// The time of its first packet, until it has given a picture.
-    silent_since: Option<Duration>,
+    /// The time of the first packet. None once the decoder has returned a picture.
+    no_picture_since: Option<Duration>,
 }
 
 impl Decoder {
-    /// For the video that `first` is from. One thread does, unless it is to decode `every_frame`.
+    /// Opens a decoder for the format of the packet `first`. A large picture gets several threads
+    /// only if the caller will decode `every_frame`, as one thread is enough for keyframes.
     pub fn open(first: &Packet, try_hardware: bool, every_frame: bool) -> Result<Self, Error> {
         let size = pixels(&first.caps);
         if size > MAX_PIXELS {
             return Err(Error::TooLarge);
         }
-        let factory =
-            choose(first, try_hardware).ok_or_else(|| Error::NoDecoder(first.format().into()))?;
+        let factory = choose_decoder(first, try_hardware)
+            .ok_or_else(|| Error::NoDecoder(first.format().into()))?;
         let output = Arc::default();
         let decoder = Self {
             element: factory.create().build()?,
             factory,
-            feed: gst::Pad::builder(PadDirection::Src).build(),
-            catcher: catcher(&output),
+            packet_pad: gst::Pad::builder(PadDirection::Src).build(),
+            frame_pad: frame_pad(&output),
             output,
-            latest: first.clone(),
+            latest_packet: first.clone(),
             keyframe_at: None,
-            silent_since: Some(first.at),
+            no_picture_since: Some(first.at),
         };
-        // Left alone, each decoder starts a thread for every core.
-        let wanted = if every_frame { size.div_ceil(PIXELS_A_THREAD) } else { 1 };
+        // By default, each decoder would start a thread for every core.
+        let wanted = if every_frame { size.div_ceil(PIXELS_PER_THREAD) } else { 1 };
         let threads =
             wanted.clamp(1, MAX_THREADS.min(crate::domain::cores::available())).to_string();
         for (property, value) in [
             ("max-threads", &*threads),
             ("threads", &*threads),
             ("thread-type", "frame"),
-            // Half-decoded frames are grey and smeared, like smoke.
+            // Partly decoded frames are grey and smeared, and could be detected as smoke.
             ("output-corrupt", "false"),
             ("max-errors", "-1"),
         ] {
             set_if_present(&decoder.element, property, value);
         }
-        // On failure, the first packet fails too, and is blamed on the right decoder.
+        // If starting fails, so does the first `decode`, whose error names the decoder.
         let _ = decoder.start();
         Ok(decoder)
     }
 
     fn start(&self) -> Option<()> {
-        self.feed.link(&self.element.static_pad("sink")?).ok()?;
-        self.element.static_pad("src")?.link(&self.catcher).ok()?;
-        self.catcher.set_active(true).ok()?;
+        self.packet_pad.link(&self.element.static_pad("sink")?).ok()?;
+        self.element.static_pad("src")?.link(&self.frame_pad).ok()?;
+        self.frame_pad.set_active(true).ok()?;
         self.element.set_state(gst::State::Playing).ok()?;
-        self.feed.set_active(true).ok()?;
-        self.feed.push_event(gst::event::StreamStart::new("video"));
-        self.feed.push_event(gst::event::Caps::new(&self.latest.caps));
+        self.packet_pad.set_active(true).ok()?;
+        self.packet_pad.push_event(gst::event::StreamStart::new("video"));
+        self.packet_pad.push_event(gst::event::Caps::new(&self.latest_packet.caps));
         self.begin_segment();
         Some(())
     }
 
     fn begin_segment(&self) {
-        self.feed.push_event(gst::event::Segment::new(&gst::FormattedSegment::<ClockTime>::new()));
+        self.packet_pad
+            .push_event(gst::event::Segment::new(&gst::FormattedSegment::<ClockTime>::new()));
     }
 
-    /// The element's name.
+    /// The GStreamer element's name, such as `avdec_h264`.
     pub fn name(&self) -> String {
         self.factory.name().into()
     }
@@ -141,56 +145,60 @@ impl Decoder {
         is_hardware(&self.factory)
     }
 
-    /// A new format can start only at a keyframe. In between, parsers just learn more about it.
+    /// Whether this decoder can go on with `packet`, or a new one must be opened. The format can
+    /// change only at a keyframe: between keyframes, caps change only because the parser adds
+    /// detail.
     pub fn suits(&self, packet: &Packet) -> bool {
-        !packet.is_keyframe || self.feed.current_caps().as_ref() == Some(&packet.caps)
+        !packet.is_keyframe || self.packet_pad.current_caps().as_ref() == Some(&packet.caps)
     }
 
-    /// The frames that are ready. A decoder may hold some back until it has later packets.
+    /// Decodes a packet, and returns the frames that are ready. There may be none, because a
+    /// decoder can delay frames until it has later packets.
     pub fn decode(&mut self, packet: &Packet) -> Result<Vec<Frame>, Error> {
         let mut buffer = packet.buffer.copy();
         let stamped = buffer.make_mut();
         stamped.set_pts(ClockTime::try_from(packet.shown_at()).ok());
         stamped.set_dts(None);
         stamped.unset_flags(gst::BufferFlags::DISCONT | gst::BufferFlags::DECODE_ONLY);
-        self.latest = packet.clone();
+        self.latest_packet = packet.clone();
         if packet.is_keyframe {
             self.keyframe_at = Some(packet.shown_at());
         }
-        let flow = self.feed.push(buffer);
-        let frames = self.collect()?;
+        let flow = self.packet_pad.push(buffer);
+        let frames = self.take_frames()?;
         flow.map_err(|error| Error::Damaged(format!("{} fails: {error}", self.name())))?;
-        match self.silent_since {
-            Some(since) if packet.at > since + UNDECODED => Err(Error::NoPicture),
+        match self.no_picture_since {
+            Some(since) if packet.at > since + NO_PICTURE_TIMEOUT => Err(Error::NoPicture),
             _ => Ok(frames),
         }
     }
 
-    /// The picture of a keyframe, if it has a whole one.
+    /// Decodes a keyframe without the packets after it. None if that gives no whole picture.
     pub fn decode_alone(&mut self, keyframe: &Packet) -> Result<Option<Frame>, Error> {
         Ok([self.decode(keyframe)?, self.drain()?].concat().pop())
     }
 
-    /// The frames that it has held back. The next packet must be a keyframe.
+    /// Returns the frames that the decoder has delayed, and resets the decoder. The next packet
+    /// must be a keyframe.
     pub fn drain(&mut self) -> Result<Vec<Frame>, Error> {
-        self.feed.push_event(gst::event::Eos::new());
-        self.feed.push_event(gst::event::FlushStart::new());
-        self.feed.push_event(gst::event::FlushStop::new(true));
+        self.packet_pad.push_event(gst::event::Eos::new());
+        self.packet_pad.push_event(gst::event::FlushStart::new());
+        self.packet_pad.push_event(gst::event::FlushStop::new(true));
         self.begin_segment();
-        self.collect()
+        self.take_frames()
     }
 
-    fn collect(&mut self) -> Result<Vec<Frame>, Error> {
+    fn take_frames(&mut self) -> Result<Vec<Frame>, Error> {
         let Output { samples, is_too_large } = std::mem::take(&mut *self.output.lock());
         if is_too_large {
             return Err(Error::TooLarge);
         }
-        self.silent_since = self.silent_since.filter(|_| samples.is_empty());
+        self.no_picture_since = self.no_picture_since.filter(|_| samples.is_empty());
         let frame = |sample: gst::Sample| {
             let stamp = sample.buffer().and_then(|buffer| buffer.pts());
-            let at = stamp.map_or(self.latest.at, Into::into);
+            let at = stamp.map_or(self.latest_packet.at, Into::into);
             let is_keyframe = self.keyframe_at == Some(at);
-            Frame { at, is_keyframe, sample, orientation: self.latest.orientation }
+            Frame { at, is_keyframe, sample, orientation: self.latest_packet.orientation }
         };
         Ok(samples.into_iter().map(frame).collect())
     }
@@ -202,9 +210,9 @@ impl Drop for Decoder {
     }
 }
 
-/// The pad into which the decoder puts its frames.
-fn catcher(output: &Arc<Mutex<Output>>) -> gst::Pad {
-    let (frames, verdict) = (output.clone(), output.clone());
+/// A pad that receives a decoder's frames and appends them to `output`.
+fn frame_pad(output: &Arc<Mutex<Output>>) -> gst::Pad {
+    let (frames, size_check) = (output.clone(), output.clone());
     gst::Pad::builder(PadDirection::Sink)
         .chain_function(move |pad, _, buffer| {
             let caps = pad.current_caps().ok_or(gst::FlowError::NotNegotiated)?;
@@ -215,11 +223,12 @@ fn catcher(output: &Arc<Mutex<Output>>) -> gst::Pad {
             // A JPEG's size is known only once the decoder has read its header.
             let gst::EventView::Caps(format) = event.view() else { return true };
             let fits = pixels(format.caps()) <= MAX_PIXELS;
-            verdict.lock().is_too_large |= !fits;
+            size_check.lock().is_too_large |= !fits;
             fits
         })
         .query_function(|pad, parent, query| match query.view_mut() {
-            // Saying that we read any stride spares the decoder a copy of every frame.
+            // `VideoMeta` tells the decoder that rows may be padded, which saves a copy of every
+            // frame.
             gst::QueryViewMut::Allocation(query) => {
                 query.add_allocation_meta::<gst_video::VideoMeta>(None);
                 true

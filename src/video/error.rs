@@ -1,15 +1,11 @@
-//! Why a stream stopped, in words that hold no password.
+//! Why video could not be received or decoded. Each message says what the user can do.
 
 use std::time::Duration;
 
-use gst::ResourceError;
-use gst::prelude::*;
+use super::size_limit::MAX_PIXELS;
 
-use super::decoder::MAX_PIXELS;
-use super::input::SOURCE;
-use crate::config::Input;
-
-const REMUX: &str = "if it plays in a player, remux it: ffmpeg -i FILE -map 0:v:0 -c copy out.mkv";
+const REMUX_ADVICE: &str =
+    "if it plays in a player, remux it: ffmpeg -i FILE -map 0:v:0 -c copy out.mkv";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -31,9 +27,9 @@ pub enum Error {
          recording again"
     )]
     Truncated { reached: Duration, stated: Duration },
-    #[error("not a video, or a truncated or damaged one ({0}); {REMUX}")]
+    #[error("not a video, or a truncated or damaged one ({0}); {REMUX_ADVICE}")]
     Damaged(String),
-    #[error("there is no video in it that GStreamer finds; {REMUX}")]
+    #[error("there is no video in it that GStreamer finds; {REMUX_ADVICE}")]
     NoVideo,
     #[error("there is no video in it; give the url of a stream that has a picture")]
     NoVideoStream,
@@ -57,53 +53,4 @@ impl From<gst::glib::BoolError> for Error {
     fn from(error: gst::glib::BoolError) -> Self {
         Self::Setup(error.to_string())
     }
-}
-
-impl Error {
-    /// Swaps a cause and cure that suit a file for those that suit `input`.
-    pub(super) fn suited_to(self, input: &Input) -> Self {
-        match (input, self) {
-            (Input::Http(_), Self::Damaged(_) | Self::NoVideo | Self::NoPicture) => Self::NotMjpeg,
-            (Input::Rtsp(..), Self::NoVideo) => Self::NoVideoStream,
-            (Input::Rtsp(..), Self::Damaged(cause)) => Self::Connection(cause),
-            (_, error) => error,
-        }
-    }
-
-    pub(super) fn from_bus(message: &gst::message::Error, input: &Input) -> Self {
-        let error = message.error();
-        // The first line of the debug text is a place in GStreamer's source. The cause follows.
-        let debug = message.debug().unwrap_or_default();
-        let cause = debug.lines().nth(1).unwrap_or_default();
-        let summary = error.message().trim_end_matches('.');
-        let text = match cause {
-            "" => redact(summary, input),
-            cause => redact(&format!("{summary}: {}", cause.trim_end_matches('.')), input),
-        };
-        let from_camera = input.remote().is_some()
-            && message.src().is_some_and(|element| element.name() == SOURCE);
-        if from_camera && error.matches(ResourceError::NotAuthorized) {
-            Self::Unauthorized
-        } else if from_camera && error.is::<ResourceError>() {
-            Self::Connection(text)
-        } else if from_camera && cause.contains("reason error") {
-            // All that the HTTP source says of a refused connection or an untrusted certificate.
-            Self::Connection("the connection failed".into())
-        } else {
-            Self::Damaged(text)
-        }
-    }
-}
-
-/// Drops URLs, whose path or query may hold a password, and the password itself.
-fn redact(text: &str, input: &Input) -> String {
-    let Some(remote) = input.remote() else { return text.into() };
-    let text = text.split(", URL:").next().unwrap_or_default();
-    let text = match remote.login.as_ref().map(|login| login.password.expose()) {
-        Some(password) if !password.is_empty() => text.replace(password, "***"),
-        _ => text.into(),
-    };
-    let is_url = |word: &str| word.contains("://") || word.contains('=');
-    let words: Vec<_> = text.split(' ').map(|word| if is_url(word) { "…" } else { word }).collect();
-    words.join(" ")
 }

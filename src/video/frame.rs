@@ -1,4 +1,5 @@
-//! A decoded frame. It stays in the decoder's buffer, untouched, until someone looks at it.
+//! A decoded frame. Its pixels stay in the decoder's buffer, and are not copied or converted until
+//! they are read.
 
 use std::time::Duration;
 
@@ -8,15 +9,16 @@ use gst_video::{VideoColorMatrix, VideoColorRange, VideoFormat, VideoFrameRef, V
 use image::metadata::Orientation;
 use yuv::{YuvRange, YuvStandardMatrix};
 
-use super::Error;
+use super::error::Error;
 use crate::domain::picture::{Colour, Picture, Plane};
 
+/// The pixel formats that the scaler can read. A frame in any other is first converted to I420.
 const READ_DIRECTLY: [VideoFormat; 4] =
     [VideoFormat::I420, VideoFormat::Y42b, VideoFormat::Y444, VideoFormat::Nv12];
 
 #[derive(Clone)]
 pub struct Frame {
-    /// On the clock of its packet.
+    /// When the frame is shown, on the same clock as the times of packets.
     pub at: Duration,
     pub is_keyframe: bool,
     pub(super) sample: gst::Sample,
@@ -24,11 +26,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn with_picture<T>(&self, viewer: impl FnOnce(&Picture) -> T) -> Result<T, Error> {
-        self.map(viewer).map_err(|error| Error::Frame(error.to_string()))
+    /// Calls `read` with the frame's pixels.
+    pub fn with_picture<T>(&self, read: impl FnOnce(&Picture) -> T) -> Result<T, Error> {
+        self.map(read).map_err(|error| Error::Frame(error.to_string()))
     }
 
-    fn map<T>(&self, viewer: impl FnOnce(&Picture) -> T) -> Result<T, BoolError> {
+    fn map<T>(&self, read: impl FnOnce(&Picture) -> T) -> Result<T, BoolError> {
         // Size and strides can change from one frame to the next.
         let parts = self.sample.caps().zip(self.sample.buffer());
         let (caps, buffer) = parts.ok_or_else(|| bool_error!("it is empty"))?;
@@ -61,7 +64,7 @@ impl Frame {
             },
         };
         let pixel_aspect = f64::from(info.par().numer().max(1)) / f64::from(info.par().denom());
-        Ok(viewer(&Picture {
+        Ok(read(&Picture {
             planes: [plane(0)?, plane(1)?, plane(2)?],
             colour,
             pixel_aspect,

@@ -1,4 +1,5 @@
-//! Packets from cameras and files, frames from packets, and MP4 files, through GStreamer.
+//! Everything that uses GStreamer: receiving compressed packets from cameras and files, buffering
+//! them, decoding them into frames, and writing MP4 files.
 
 mod backoff;
 mod connection;
@@ -6,19 +7,22 @@ mod decimator;
 mod decode_every;
 mod decoder;
 mod demux;
+mod diagnosis;
+mod element_graph;
 mod error;
 mod frame;
-mod input;
 mod mp4;
 mod packet;
 mod packet_buffer;
-mod pipeline;
 mod property;
 mod reconnect;
 mod recording;
 mod setup;
 mod signal;
+mod size_limit;
 mod source;
+mod source_element;
+mod stream_info;
 mod timing;
 
 pub use self::connection::Poll;

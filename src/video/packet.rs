@@ -1,4 +1,4 @@
-//! A compressed frame. Holding and copying one costs little.
+//! One compressed frame. Clones share the data, so cloning a packet is cheap.
 
 use std::time::Duration;
 
@@ -9,14 +9,15 @@ use super::timing::{self, Timeline};
 
 #[derive(Clone)]
 pub struct Packet {
-    /// In a file, the time since its first frame. From a camera, the time since connecting. It
-    /// never goes back, though a frame may be shown before one that came earlier.
+    /// The packet's time: since the first frame for a file, or since connecting for a camera, until
+    /// the receiving thread moves it to the camera's clock. `at` never decreases from one packet to
+    /// the next, even where frames are shown in another order. See [`Self::shown_at`].
     pub at: Duration,
     pub is_keyframe: bool,
-    /// Frames before it are missing, or from another connection.
+    /// The packets just before this one were lost, or came from another connection.
     pub follows_gap: bool,
-    /// How long before `at` it is shown.
-    pub(super) early: Duration,
+    /// How long before `at` the frame is shown. Not zero only for a reordered frame (a B-frame).
+    pub(super) shown_earlier_by: Duration,
     pub(super) buffer: gst::Buffer,
     pub(super) caps: gst::Caps,
     pub(super) orientation: Orientation,
@@ -27,29 +28,31 @@ impl Packet {
         self.buffer.size()
     }
 
+    /// The frame's presentation time, which its decoded frame will have.
     pub fn shown_at(&self) -> Duration {
-        self.at.saturating_sub(self.early)
+        self.at.saturating_sub(self.shown_earlier_by)
     }
 
     pub fn ends_at(&self) -> Duration {
-        self.at + timing::length(&self.buffer)
+        self.at + timing::frame_duration(&self.buffer)
     }
 
-    /// Every frame of its stream is a keyframe, so any can be left out.
-    pub fn stands_alone(&self) -> bool {
+    /// Whether the stream has only keyframes, as MJPEG does, so that any packet can be skipped.
+    pub fn is_intra_only(&self) -> bool {
         self.format().starts_with("image/") || self.format() == "video/x-raw"
     }
 
-    /// As GStreamer names it.
+    /// The media type as GStreamer names it, such as `video/x-h264`.
     pub fn format(&self) -> &str {
-        self.caps.structure(0).map_or("", |format| format.name())
+        self.caps.structure(0).map_or_default(|format| format.name())
     }
 
     pub fn is_upright(&self) -> bool {
         self.orientation == Orientation::NoTransforms
     }
 
-    /// Whether one MP4 track can hold both.
+    /// Whether one MP4 track can hold this packet and `later`: the codec and the picture size must
+    /// not change.
     pub fn can_precede(&self, later: &Self) -> bool {
         let size = |caps: &gst::Caps| {
             ["width", "height"].map(|side| caps.structure(0)?.get::<i32>(side).ok())
@@ -58,13 +61,15 @@ impl Packet {
             || (self.format() == later.format() && size(&self.caps) == size(&later.caps))
     }
 
-    /// A run of packets with the timestamps that a muxer needs: from zero, and in order.
+    /// Copies of `packets` with the timestamps that an MP4 muxer needs: decoding times that start
+    /// at zero and never decrease.
     pub fn retimed(packets: &[Self]) -> impl Iterator<Item = gst::Sample> {
         let mut timeline = Timeline::default();
-        let shown: Vec<_> = packets.iter().map(|packet| timeline.place(&packet.buffer)).collect();
+        let shown: Vec<_> = packets.iter().map(|packet| timeline.time_of(&packet.buffer)).collect();
         let mut decoded = shown.clone();
         decoded.sort();
-        // No frame may be shown before it is decoded.
+        // All presentation times are delayed just enough that no frame is shown before it is
+        // decoded.
         let delay =
             decoded.iter().zip(&shown).map(|(a, b)| a.saturating_sub(*b)).max().unwrap_or_default();
         packets.iter().zip(shown.into_iter().zip(decoded)).map(move |(packet, (shown, decoded))| {
@@ -72,12 +77,13 @@ impl Packet {
             let stamped = buffer.make_mut();
             stamped.set_pts(ClockTime::try_from(shown + delay).ok());
             stamped.set_dts(ClockTime::try_from(decoded).ok());
-            stamped.set_duration(ClockTime::try_from(timing::length(&packet.buffer)).ok());
+            stamped.set_duration(ClockTime::try_from(timing::frame_duration(&packet.buffer)).ok());
             stamped.unset_flags(gst::BufferFlags::DISCONT | gst::BufferFlags::DECODE_ONLY);
             gst::Sample::builder().buffer(&buffer).caps(&packet.caps).build()
         })
     }
 
+    /// A packet of `bytes` bytes that can't be decoded, for tests of buffering and sampling.
     #[cfg(test)]
     pub fn blank(at: Duration, is_keyframe: bool, format: &str, bytes: usize) -> Self {
         gst::init().unwrap();
@@ -85,7 +91,7 @@ impl Packet {
             at,
             is_keyframe,
             follows_gap: at.is_zero(),
-            early: Duration::ZERO,
+            shown_earlier_by: Duration::ZERO,
             buffer: gst::Buffer::with_size(bytes).unwrap(),
             caps: gst::Caps::new_empty_simple(format),
             orientation: Orientation::NoTransforms,

@@ -1,4 +1,5 @@
-//! A camera's last seconds, still compressed: what a wake goes back through, and evidence is cut from.
+//! A camera's last seconds of video, still compressed. A camera that wakes goes back and analyses
+//! these packets, and evidence clips are cut from them.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,35 +10,42 @@ use parking_lot::Mutex;
 use super::frame::Frame;
 use super::packet::Packet;
 
-/// Kept besides the longest `persist`: the run-up that an evidence clip shows, and some lag.
-const SPARE: Duration = Duration::from_secs(9);
-const LONGEST: Duration = Duration::from_secs(60);
+/// The buffer holds this much more video than the camera's longest `persist`. The extra is for the
+/// seconds that an evidence clip shows before the fire, and for analysis that lags behind.
+const EXTRA_LENGTH: Duration = Duration::from_secs(9);
+/// This limit and the next two bound the memory, whatever the settings and the camera's bit rate.
+const MAX_LENGTH: Duration = Duration::from_mins(1);
 const MAX_BYTES: usize = 32 << 20;
 const MAX_PACKETS: usize = 20_000;
 
 /// A buffer that is filled by one thread, and read by the workers and the evidence recorder.
 pub type SharedBuffer = Arc<Mutex<PacketBuffer>>;
 
-/// Packets are numbered from the first that it ever held.
+/// Each packet has a number, counted from the first packet that the buffer ever held, so numbers
+/// stay valid when old packets are dropped.
 #[derive(Default)]
 pub struct PacketBuffer {
     packets: VecDeque<Packet>,
+    /// The number of the oldest packet in `packets`.
     first: u64,
-    /// The numbers of the keyframes among them.
+    /// The numbers of the keyframes in `packets`.
     keyframes: VecDeque<u64>,
     bytes: usize,
-    /// How far back a wake may go.
+    /// How far back in time the camera may go when it wakes.
     rewind: Duration,
     latest_keyframe_at: Duration,
+    /// The time between the last two keyframes that had no gap between them.
     interval: Duration,
-    /// A packet from this time on is worth a look, as a keyframe always is.
+    /// The camera's loop is told of every packet from this time on, and of earlier ones only if
+    /// they are keyframes.
     wanted_from: Duration,
     has_ended: bool,
+    /// A keyframe that a recording's reading thread has already decoded.
     decoded_keyframe: Option<Frame>,
 }
 
 impl PacketBuffer {
-    /// Keeps enough video for a wake to go back by `rewind`.
+    /// Keeps enough video for the camera to go back by `rewind` when it wakes.
     pub fn allow_rewind(&mut self, rewind: Duration) {
         self.rewind = rewind;
     }
@@ -52,11 +60,13 @@ impl PacketBuffer {
         self.decoded_keyframe = keyframe;
     }
 
+    /// The frame of `keyframe`, if that keyframe has been decoded ahead.
     pub fn take_decoded(&mut self, keyframe: &Packet) -> Option<Frame> {
         self.decoded_keyframe.take_if(|frame| frame.at == keyframe.shown_at())
     }
 
-    /// Whether there may now be something to analyse.
+    /// Adds a packet and drops those that are too old. Returns whether the camera's loop should be
+    /// told, because there may now be a frame to analyse.
     pub fn push(&mut self, packet: Packet) -> bool {
         let (at, is_keyframe) = (packet.at, packet.is_keyframe);
         if is_keyframe {
@@ -66,8 +76,9 @@ impl PacketBuffer {
         }
         self.bytes += packet.bytes();
         self.packets.push_back(packet);
-        let length = (self.rewind + SPARE).min(LONGEST);
-        // Whole groups of pictures go, unless one alone is too large.
+        let length = (self.rewind + EXTRA_LENGTH).min(MAX_LENGTH);
+        // Old packets are dropped up to a keyframe, so that the rest can still be decoded. Only the
+        // limits on bytes and packets, below, cut between keyframes.
         while let Some(&second) = self.keyframes.get(1)
             && self.get(second).is_some_and(|keyframe| keyframe.at + length <= at)
         {
@@ -81,14 +92,14 @@ impl PacketBuffer {
     }
 
     fn pop(&mut self) {
-        self.bytes -= self.packets.pop_front().map_or(0, |packet| packet.bytes());
+        self.bytes -= self.packets.pop_front().map_or_default(|packet| packet.bytes());
         if self.keyframes.front() == Some(&self.first) {
             self.keyframes.pop_front();
         }
         self.first += 1;
     }
 
-    /// No more packets will come, so nothing should wait for them.
+    /// Marks the end of the video, so that no reader waits for more packets.
     pub fn finish(&mut self) {
         self.has_ended = true;
     }
@@ -110,15 +121,15 @@ impl PacketBuffer {
         self.packets.back()
     }
 
-    /// The last keyframe up to `at`, or else the first there is.
+    /// The number of the last keyframe at or before `at`, or else of the oldest keyframe.
     pub fn keyframe_at(&self, at: Duration) -> Option<u64> {
         let is_early = |number: &u64| self.get(*number).is_some_and(|keyframe| keyframe.at <= at);
         self.keyframes.get(self.keyframes.partition_point(is_early).saturating_sub(1)).copied()
     }
 
-    /// How far apart keyframes are now, at the least.
+    /// The time between the last two keyframes, or the time since the last one if that is longer.
     pub fn keyframe_interval(&self) -> Duration {
-        let newest = self.newest().map_or(Duration::ZERO, |packet| packet.at);
+        let newest = self.newest().map_or_default(|packet| packet.at);
         self.interval.max(newest.saturating_sub(self.latest_keyframe_at))
     }
 

@@ -1,4 +1,4 @@
-//! A live camera's receiving thread. It puts packets into the buffer, and reconnects for ever.
+//! A live camera's receiving thread, which puts packets into the buffer and reconnects for ever.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,14 +19,19 @@ use super::source::Source;
 use crate::config::{self, Input};
 use crate::domain::clock::Clock;
 
-/// A connection that gives video for this long counts as good, so the back-off starts afresh.
+/// After a connection that gave this much video, the wait before reconnecting starts again from its
+/// shortest.
 const STABLE_AFTER: Duration = Duration::from_secs(2);
+/// Bounds the set of messages that are remembered in order not to log them twice.
 const MAX_REMEMBERED_MESSAGES: usize = 16;
-/// No call into GStreamer takes this long, whatever the camera does.
-const STUCK_AFTER: Duration = Duration::from_secs(120);
-/// A sleeping thread wakes this often, to show that it is not stuck.
+/// A thread that has not returned from GStreamer for this long is stuck. No working call takes this
+/// long, whatever the camera does.
+const STUCK_AFTER: Duration = Duration::from_mins(2);
+/// A thread that is waiting to reconnect updates `alive_at` this often, to show that it is not
+/// stuck.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
+/// What the receiving thread shares with the camera's loop.
 struct Shared {
     buffer: SharedBuffer,
     changed: Notify,
@@ -54,7 +59,8 @@ impl StuckCheck {
 }
 
 impl LiveVideo {
-    /// If no thread can be started, that is logged, and the camera goes on to raise `no_video`.
+    /// Starts the receiving thread. If the thread can't be started, the error is logged, and the
+    /// camera later raises a `no_video` fault.
     pub fn start(settings: &config::Camera, clock: Clock) -> Self {
         let shared = Arc::new(Shared {
             buffer: SharedBuffer::default(),
@@ -83,7 +89,7 @@ impl LiveVideo {
         StuckCheck(self.shared.clone())
     }
 
-    /// Asks the thread to end, and returns it.
+    /// Asks the receiving thread to end, and returns its handle for the caller to join.
     pub fn stop(self) -> Option<JoinHandle<()>> {
         self.shared.is_stopped.store(true, Ordering::Relaxed);
         self.thread.inspect(|thread| thread.thread().unpark())
@@ -122,7 +128,8 @@ impl Receiver {
                     self.signal(Signal::Ended(outcome));
                     break;
                 }
-                // Even a file of one frame must not repeat faster than frames are analysed.
+                // A looped file starts again, but no faster than frames are analysed, so that a
+                // file of one frame can't keep a core busy.
                 (Input::File { .. }, Ok(())) => {
                     self.sleep(SAMPLE_INTERVAL.saturating_sub(video_length));
                 }
@@ -132,15 +139,18 @@ impl Receiver {
         *self.shared.alive_at.lock() = None;
     }
 
-    /// Notes that the thread is not stuck, and tells whether it is still wanted.
+    /// Records that the thread is not stuck, and returns false once the thread has been asked to
+    /// stop.
     fn keeps_running(&self) -> bool {
         *self.shared.alive_at.lock() = Some(Instant::now());
         !self.shared.is_stopped.load(Ordering::Relaxed)
     }
 
-    /// Receives one connection, or one pass through a file. Returns how much video it gave.
+    /// Receives the packets of one connection, or of one pass through a file. Returns the length of
+    /// that video, and how it ended.
     fn receive(&mut self) -> (Duration, Result<(), Error>) {
-        // The first packet's time by the camera's clock, and by the connection's.
+        // `first` holds the first packet's time on `self.clock`, and its time within the
+        // connection. The two together move every packet's time to `self.clock`.
         let (mut first, mut length) = (None, Duration::ZERO);
         while self.keeps_running() {
             let mut packet = match self.source.poll() {
@@ -156,7 +166,7 @@ impl Receiver {
             let (began, first_at) = *first.get_or_insert((now, packet.at));
             length = packet.at.saturating_sub(first_at);
             packet.at = began + length;
-            // A file plays at its own speed.
+            // A file is slowed down to real time, so that it behaves like a camera.
             if self.input.remote().is_none() {
                 self.sleep(packet.at.saturating_sub(now));
             }
@@ -168,6 +178,7 @@ impl Receiver {
         (length, Ok(()))
     }
 
+    /// Logs why a connection ended, and waits before the next try.
     fn back_off(&mut self, video_length: Duration, error: Option<Error>) {
         if let Some(Error::Unauthorized) = error {
             self.signal(Signal::Failed(Error::Unauthorized));

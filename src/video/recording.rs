@@ -1,4 +1,5 @@
-//! A recording that is read as fast as it is analysed, by a thread that keeps a little ahead.
+//! A recording that is read as fast as it can be analysed, for `scan` and `eval`. A thread reads a
+//! little ahead of the analysis.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
@@ -16,14 +17,15 @@ use super::packet_buffer::SharedBuffer;
 use super::signal::{Signal, Video};
 use super::source::Source;
 
+/// The reading thread hands over up to this many packets at once, to save switching threads.
 const BATCH_PACKETS: usize = 64;
 
 #[derive(Default)]
 struct Batch {
     packets: VecDeque<Packet>,
-    /// The last of the packets, if it is a keyframe that has been decoded ahead.
+    /// The frame of the last packet, if that packet is a keyframe that has been decoded ahead.
     decoded_keyframe: Option<Frame>,
-    /// How the recording ended, in the last batch.
+    /// How the recording ended. Set only in the last batch.
     ending: Option<Result<(), Error>>,
 }
 
@@ -75,8 +77,9 @@ impl Video for Recording {
         &self.buffer
     }
 
-    /// Packets go into the buffer only up to the first that is wanted. The sampler so sees what it
-    /// would on a live camera, however fast the file is read.
+    /// Moves packets into the buffer only as far as the first one that the sampler wants. The
+    /// sampler then finds the same packets there as on a live camera, however fast the file is
+    /// read.
     async fn next_signal(&mut self) -> Signal {
         loop {
             while let Some(packet) = self.batch.packets.pop_front() {
@@ -97,7 +100,8 @@ impl Video for Recording {
 }
 
 impl Drop for Recording {
-    /// GStreamer must not be running while the process unloads it.
+    /// Waits for the reading thread, because GStreamer must not be running when the process exits
+    /// and unloads it.
     fn drop(&mut self) {
         self.batches.close();
         let _ = self.thread.take().map(JoinHandle::join);
@@ -113,7 +117,8 @@ struct Reader {
 
 impl Reader {
     fn run(mut self, batches: &mpsc::Sender<Batch>) {
-        // When the present pass through the file began, and how far it has come.
+        // A short recording is repeated. These are the times at which the present pass through the
+        // file began, and at which the latest packet ends.
         let (mut pass_start, mut reached) = (Duration::ZERO, Duration::ZERO);
         let (mut batch, mut decoder, mut decode_from) = (Batch::default(), None, Duration::ZERO);
         loop {
@@ -154,7 +159,8 @@ impl Reader {
     }
 }
 
-/// On failure the sampler decodes the keyframe itself, and deals with the error.
+/// Decodes a keyframe, reusing `decoder` if the format is the same. None on any failure: the
+/// sampler then decodes the keyframe itself, and handles the error.
 fn try_to_decode(decoder: &mut Option<Decoder>, keyframe: &Packet) -> Option<Frame> {
     let kept = decoder.take().filter(|decoder| decoder.suits(keyframe));
     let opened = kept.or_else(|| Decoder::open(keyframe, true, false).ok())?;

@@ -1,14 +1,15 @@
-//! How a camera's loop gets its video, whether that is live or recorded.
+//! The interface through which a camera's loop gets video, whether live or recorded.
 
 use super::error::Error;
 use super::packet_buffer::SharedBuffer;
 
+/// What a video source tells the camera's loop.
 pub enum Signal {
     /// The buffer has packets that the sampler has asked for.
     Packets,
-    /// Something has gone wrong that a person must mend. The source keeps trying.
+    /// An error that a person must fix, such as a refused login. The source keeps trying.
     Failed(Error),
-    /// The last packet is in the buffer. With an error, the video ended early.
+    /// The last packet is in the buffer. An error says why the video ended early.
     Ended(Result<(), Error>),
 }
 

@@ -1,38 +1,38 @@
-//! A camera or a file, which is opened anew after each end or error.
+//! A camera or a file as a source of packets.
 
 use std::time::Duration;
 
 use image::metadata::Orientation;
 
-use super::connection::{Poll, Stream};
+use super::connection::{Connection, Poll};
 use super::error::Error;
 use crate::config::Input;
 
-/// One camera or file. After an end or an error, the next poll starts it afresh.
+/// Opens a connection on the first poll, and a new one on the first poll after an end or an error.
 pub struct Source {
     input: Input,
     rotate: Option<Orientation>,
-    stream: Option<Stream>,
+    connection: Option<Connection>,
 }
 
 impl Source {
     pub fn new(input: Input, rotate: Option<Orientation>) -> Self {
-        Self { input, rotate, stream: None }
+        Self { input, rotate, connection: None }
     }
 
-    /// Waits a moment for the next packet.
+    /// Waits a fraction of a second at most for the next packet.
     pub fn poll(&mut self) -> Result<Poll, Error> {
-        let mut stream = match self.stream.take() {
-            Some(stream) => stream,
-            None => Stream::open(&self.input, self.rotate)?,
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => Connection::open(&self.input, self.rotate)?,
         };
-        let poll = stream.poll().map_err(|error| error.suited_to(&self.input))?;
-        self.stream = (!matches!(poll, Poll::End)).then_some(stream);
+        let poll = connection.poll().map_err(|error| error.reworded_for(&self.input))?;
+        self.connection = (!matches!(poll, Poll::End)).then_some(connection);
         Ok(poll)
     }
 
-    /// The length of a file, once it is known.
+    /// The length of a file. None until the demuxer has read the length.
     pub fn duration(&self) -> Option<Duration> {
-        self.stream.as_ref()?.duration()
+        self.connection.as_ref()?.duration()
     }
 }

@@ -1,31 +1,35 @@
-//! What time each frame of a recording has.
+//! Gives each frame of a recording a usable time, even where timestamps are missing or wrong.
 
 use std::time::Duration;
 
-/// For frames that come with neither a usable timestamp nor a duration.
-const USUAL_FRAME: Duration = Duration::from_millis(40);
-/// Frames are stored up to this far out of the order in which they are shown.
-const REORDERING: Duration = Duration::from_secs(2);
-/// In a slow video that is more, as it is a number of frames.
-const REORDERED_FRAMES: u32 = 16;
+/// The duration of a frame that states none: 25 frames a second.
+const DEFAULT_FRAME_DURATION: Duration = Duration::from_millis(40);
+/// A timestamp that goes back by less than this belongs to a reordered frame (a B-frame). One that
+/// goes back further is a jump in the recording's clock.
+const MAX_REORDERING: Duration = Duration::from_secs(2);
+/// Codecs reorder by up to this many frames, which at a low frame rate is longer than
+/// [`MAX_REORDERING`].
+const MAX_REORDERED_FRAMES: u32 = 16;
 
-/// Zero at the first frame, and advancing whatever the timestamps do.
+/// Turns timestamps into times that start at zero, and that keep advancing when timestamps repeat,
+/// are missing or jump back.
 #[derive(Default)]
 pub(super) struct Timeline {
-    /// The timestamp and the time of the latest frame so far.
+    /// The timestamp and the assigned time of the frame that is shown last, of all frames so far.
     furthest: Option<(Option<Duration>, Duration)>,
 }
 
 impl Timeline {
+    /// The latest time that any frame has been given.
     pub fn reached(&self) -> Duration {
-        self.furthest.map_or(Duration::ZERO, |(_, at)| at)
+        self.furthest.map_or_default(|(_, at)| at)
     }
 
-    /// When a frame is shown. Frames come in the order of decoding.
-    pub fn place(&mut self, buffer: &gst::BufferRef) -> Duration {
+    /// The time at which a frame is shown. Call this once for each frame, in decoding order.
+    pub fn time_of(&mut self, buffer: &gst::BufferRef) -> Duration {
         let stamp = buffer.pts().map(Duration::from);
         let may_be_early = match buffer.flags().contains(gst::BufferFlags::DELTA_UNIT) {
-            true => REORDERING.max(length(buffer) * REORDERED_FRAMES),
+            true => MAX_REORDERING.max(frame_duration(buffer) * MAX_REORDERED_FRAMES),
             false => Duration::ZERO,
         };
         let at = match self.furthest.map(|(last, at)| (stamp.zip(last), at)) {
@@ -34,15 +38,18 @@ impl Timeline {
             Some((Some((stamp, last)), at)) if stamp < last && last - stamp < may_be_early => {
                 return at.saturating_sub(last - stamp);
             }
-            Some((_, at)) => at + length(buffer),
+            Some((_, at)) => at + frame_duration(buffer),
         };
         self.furthest = Some((stamp, at));
         at
     }
 }
 
-pub(super) fn length(buffer: &gst::BufferRef) -> Duration {
-    buffer.duration().filter(|length| !length.is_zero()).map_or(USUAL_FRAME, Into::into)
+pub(super) fn frame_duration(buffer: &gst::BufferRef) -> Duration {
+    buffer
+        .duration()
+        .filter(|duration| !duration.is_zero())
+        .map_or(DEFAULT_FRAME_DURATION, Into::into)
 }
 
 #[cfg(test)]
@@ -57,7 +64,7 @@ mod tests {
             buffer.make_mut().set_flags(gst::BufferFlags::DELTA_UNIT);
             buffer.make_mut().set_pts(stamp.map(gst::ClockTime::from_mseconds));
             buffer.make_mut().set_duration(gst::ClockTime::from_mseconds(50));
-            timeline.place(&buffer).as_millis()
+            timeline.time_of(&buffer).as_millis()
         })
     }
 

@@ -1,4 +1,5 @@
-//! libFuzzer's way into the parsers. `tests/fuzz/run` builds it, and names one in `PARSER`.
+//! The entry point for libFuzzer. `tests/fuzz/run` builds this file, and sets the environment
+//! variable `PARSER` to the parser that is to get the random input.
 
 #![no_main]
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::read_text;
 use crate::domain::detection::Class;
 
-const FORM: &str =
+const EXPECTED_FORMAT: &str =
     r#"it must be a JSON list such as [{"file": "yard.mp4", "label": "fire", "onset_s": 2.5}]"#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -32,13 +32,14 @@ impl Label {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clip {
-    /// As the list gives it.
+    /// The file name as written in the list.
     pub file: String,
     pub path: PathBuf,
     pub label: Label,
-    /// None where nothing burns.
+    /// When the fire or smoke starts. `None` for a clip with neither.
     pub onset: Option<Duration>,
-    /// Clips from the same footage share it.
+    /// Clips cut from the same footage have the same scene, so that cross-validation can keep them
+    /// together.
     pub scene: String,
 }
 
@@ -51,17 +52,18 @@ struct Entry {
     scene: Option<serde_json::Value>,
 }
 
-/// Files are relative to the list.
+/// Reads the JSON file `list`. The clips' paths are relative to its folder.
 pub fn read(list: &Path) -> anyhow::Result<Vec<Clip>> {
-    let text = read_text(list).map_err(|error| anyhow!("{error}; {FORM}, saved as UTF-8"));
+    let text =
+        read_text(list).map_err(|error| anyhow!("{error}; {EXPECTED_FORMAT}, saved as UTF-8"));
     let folder = list.parent().unwrap_or(Path::new(""));
     text.and_then(|text| parse(&text, folder)).with_context(|| list.display().to_string())
 }
 
 fn parse(text: &str, folder: &Path) -> anyhow::Result<Vec<Clip>> {
     let entries: Vec<Entry> =
-        serde_json::from_str(text).map_err(|error| anyhow!("{error}; {FORM}"))?;
-    ensure!(!entries.is_empty(), "no clips; {FORM}");
+        serde_json::from_str(text).map_err(|error| anyhow!("{error}; {EXPECTED_FORMAT}"))?;
+    ensure!(!entries.is_empty(), "no clips; {EXPECTED_FORMAT}");
     let clip = |Entry { file, label, onset_s, scene }| {
         let label = match label.trim().to_lowercase().as_str() {
             "fire" => Label::Fire,
@@ -119,7 +121,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn a_damaged_list_is_refused_or_stays_sound(at in 0..LIST.len(), junk in "[-0-9e\"\\[{,é]{0,5}") {
+        fn a_damaged_list_is_refused_or_still_valid(at in 0..LIST.len(), junk in "[-0-9e\"\\[{,é]{0,5}") {
             let text = format!("{}{junk}{}", &LIST[..at], &LIST[at + 1..]);
             for clip in parse(&text, Path::new("")).unwrap_or_default() {
                 prop_assert_eq!(clip.onset.is_none(), clip.label == Label::None);

@@ -1,4 +1,4 @@
-//! `firewatchd eval`.
+//! Plays each clip of `firewatchd eval`, and prints the score.
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::clips::{self, Clip};
-use super::score::{self, CLIP_LENGTH, Score, Trial};
+use super::score::{self, CLIP_LENGTH, ClipResult, Score};
 use crate::cli::playback_options;
 use crate::config::Config;
 use crate::pipeline::{Playback, Played, Player};
@@ -29,7 +29,7 @@ pub struct Arguments {
 struct Summary<'a> {
     #[serde(flatten)]
     score: Score<'a>,
-    /// The share of the quiet clips' time.
+    /// The share of the time that the camera dozed, on clips without fire or smoke.
     dozing: Option<f64>,
     unreadable: Vec<&'a str>,
 }
@@ -40,22 +40,22 @@ pub fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let player = Player::for_many_files(config, clips.len())?;
     let bar = ProgressBar::new(clips.len() as u64)
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} clips, {eta} left")?);
-    let trials = player.for_each(&clips, |clip| {
+    let results = player.for_each(&clips, |clip| {
         let report = |error: &_| bar.suspend(|| tracing::error!("{}: {error:#}", clip.file));
-        let trial = try_clip(clip, &playback, &player).inspect_err(report).ok();
+        let result = play_clip(clip, &playback, &player).inspect_err(report).ok();
         bar.inc(1);
-        trial
+        result
     });
     bar.finish_and_clear();
 
-    let unreadable = clips.iter().zip(&trials).filter(|(_, trial)| trial.is_none());
-    let quiet = || trials.iter().flatten().filter(|(trial, _)| trial.clip.onset.is_none());
+    let unreadable = clips.iter().zip(&results).filter(|(_, result)| result.is_none());
+    let quiet = || results.iter().flatten().filter(|(result, _)| result.clip.onset.is_none());
     let all = quiet().map(|(_, played)| played.length.as_millis() as usize).sum::<usize>();
     let awake = quiet().map(|(_, played)| played.awake.as_millis() as usize).sum();
     let summary = Summary {
         unreadable: unreadable.map(|(clip, _)| &*clip.file).collect(),
         dozing: score::ratio(all.saturating_sub(awake), all),
-        score: Score::of(&Vec::from_iter(trials.iter().flatten().map(|(trial, _)| *trial))),
+        score: Score::of(&Vec::from_iter(results.iter().flatten().map(|(result, _)| *result))),
     };
     if arguments.json {
         writeln!(io::stdout(), "{}", serde_json::to_string(&summary)?)?;
@@ -71,18 +71,18 @@ pub fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn try_clip<'a>(
+fn play_clip<'a>(
     clip: &'a Clip,
     playback: &Playback,
     player: &Player,
-) -> anyhow::Result<(Trial<'a>, Played)> {
-    let mut trial = Trial::new(clip);
+) -> anyhow::Result<(ClipResult<'a>, Played)> {
+    let mut result = ClipResult::new(clip);
     let played = player.play(&clip.path, playback, |frame| {
-        frame.events.iter().for_each(|event| trial.note(frame.judged_at, &event.decision));
-        Ok(if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        frame.events.iter().for_each(|event| result.record(frame.judged_at, &event.decision));
+        Ok(if result.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     tracing::debug!("{}: {played:.1?}", clip.file);
-    Ok((trial, played))
+    Ok((result, played))
 }
 
 fn print_table(

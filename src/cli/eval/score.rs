@@ -9,46 +9,49 @@ use crate::domain::decision::Decision;
 use crate::domain::detection::{Class, PerClass};
 use crate::domain::event::seconds;
 
-/// A shorter clip is repeated until it lasts this long, so that no rule escapes it by waiting.
+/// A shorter clip is repeated until it lasts this long, so that slow rules can't avoid a false
+/// alarm just because the clip ends first.
 pub const CLIP_LENGTH: Duration = Duration::from_secs(30);
-/// Onsets are labelled no more exactly than this.
-const EARLY: Duration = Duration::from_secs(1);
+/// An alarm up to this long before the labelled onset counts as correct, because onsets are
+/// labelled no more exactly than that.
+const ONSET_TOLERANCE: Duration = Duration::from_secs(1);
 
 /// When each class first alarmed on a clip.
 #[derive(Clone, Copy)]
-pub struct Trial<'a> {
+pub struct ClipResult<'a> {
     pub clip: &'a Clip,
     alarms: PerClass<Option<Duration>>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> ClipResult<'a> {
     pub fn new(clip: &'a Clip) -> Self {
         Self { clip, alarms: PerClass::default() }
     }
 
-    pub fn note(&mut self, at: Duration, decision: &Decision) {
+    pub fn record(&mut self, at: Duration, decision: &Decision) {
         if let Some(class) = decision.class().filter(|_| decision.is_alarm()) {
             self.alarms[class].get_or_insert(at);
         }
     }
 
-    /// The rest of the clip can't change its score.
+    /// Whether the rest of the clip can no longer change the score, so that playback may stop.
     pub fn is_settled(&self) -> bool {
         let done = |class| !self.clip.label.shows(class) || self.alarms[class].is_some();
-        self.first().is_some() && Class::ALL.into_iter().all(done)
+        self.first_alarm().is_some() && Class::ALL.into_iter().all(done)
     }
 
-    fn first(&self) -> Option<(Duration, Class)> {
+    fn first_alarm(&self) -> Option<(Duration, Class)> {
         Class::ALL
             .into_iter()
             .filter_map(|class| Some((self.alarms[class]?, class)))
             .min_by_key(|a| a.0)
     }
 
-    /// From the onset to the first alarm, if that caught the fire.
+    /// Seconds from the onset to the first alarm. `None` if the clip has no onset or no alarm, or
+    /// the alarm came too early to count.
     fn delay_s(&self) -> Option<f64> {
-        let ((at, _), onset) = self.first().zip(self.clip.onset)?;
-        (at + EARLY >= onset).then_some(at.as_secs_f64() - onset.as_secs_f64())
+        let ((at, _), onset) = self.first_alarm().zip(self.clip.onset)?;
+        (at + ONSET_TOLERANCE >= onset).then_some(at.as_secs_f64() - onset.as_secs_f64())
     }
 }
 
@@ -59,7 +62,7 @@ pub struct FalseAlarm<'a> {
     pub offset_s: f64,
 }
 
-/// Of the clips that show a class, those that raised an alarm of that class.
+/// How many clips show a class, and how many of those raised an alarm of that class.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct ClassScore<'a> {
     pub clips: usize,
@@ -67,7 +70,7 @@ pub struct ClassScore<'a> {
     pub misses: Vec<&'a str>,
 }
 
-/// A ratio is none where it would be 0 of 0.
+/// The score of a list of clips. A ratio is `None` where it would be 0 divided by 0.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Score<'a> {
     pub burning: usize,
@@ -83,34 +86,34 @@ pub struct Score<'a> {
     pub false_alarms: Vec<FalseAlarm<'a>>,
 }
 
-pub fn ratio(part: usize, whole: usize) -> Option<f64> {
+pub(super) fn ratio(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| (part as f64 / whole as f64 * 1e4).round() / 1e4)
 }
 
 impl<'a> Score<'a> {
-    pub fn of(trials: &[Trial<'a>]) -> Self {
-        let mut delays: Vec<_> = trials.iter().filter_map(Trial::delay_s).collect();
+    pub fn of(results: &[ClipResult<'a>]) -> Self {
+        let mut delays: Vec<_> = results.iter().filter_map(ClipResult::delay_s).collect();
         delays.sort_by(f64::total_cmp);
-        let failed = || trials.iter().filter(|trial| trial.delay_s().is_none());
+        let failed = || results.iter().filter(|result| result.delay_s().is_none());
         let misses: Vec<_> =
-            failed().filter(|t| t.clip.onset.is_some()).map(|t| &*t.clip.file).collect();
-        let false_alarm = |trial: &Trial<'a>| {
-            let (at, class) = trial.first()?;
-            Some(FalseAlarm { file: &trial.clip.file, class, offset_s: seconds(at) })
+            failed().filter(|r| r.clip.onset.is_some()).map(|r| &*r.clip.file).collect();
+        let false_alarm = |result: &ClipResult<'a>| {
+            let (at, class) = result.first_alarm()?;
+            Some(FalseAlarm { file: &result.clip.file, class, offset_s: seconds(at) })
         };
         let false_alarms: Vec<_> = failed().filter_map(false_alarm).collect();
         let [fire, smoke] = Class::ALL.map(|class| {
-            let showing = || trials.iter().filter(|trial| trial.clip.label.shows(class));
-            let silent = showing().filter(|trial| trial.alarms[class].is_none());
+            let showing = || results.iter().filter(|result| result.clip.label.shows(class));
+            let silent = showing().filter(|result| result.alarms[class].is_none());
             let (clips, misses) =
-                (showing().count(), Vec::from_iter(silent.map(|t| &*t.clip.file)));
+                (showing().count(), Vec::from_iter(silent.map(|r| &*r.clip.file)));
             ClassScore { clips, recall: ratio(clips - misses.len(), clips), misses }
         });
         let (caught, burning) = (delays.len(), delays.len() + misses.len());
         let median = || (delays[(caught - 1) / 2] + delays[caught / 2]) / 2.0;
         Self {
             burning,
-            quiet: trials.len() - burning,
+            quiet: results.len() - burning,
             caught,
             precision: ratio(caught, caught + false_alarms.len()),
             recall: ratio(caught, burning),
@@ -143,11 +146,11 @@ mod tests {
             let onset = (label != Label::None).then_some(Duration::from_secs(5));
             Clip { file: file.into(), path: file.into(), label, onset, scene: file.into() }
         });
-        let trials = clips.iter().zip(cases).map(|(clip, (.., alarms))| Trial {
+        let results = clips.iter().zip(cases).map(|(clip, (.., alarms))| ClipResult {
             clip,
             alarms: PerClass::from_fn(|class| alarms[class as usize].map(Duration::from_secs)),
         });
-        let score = Score::of(&Vec::from_iter(trials));
+        let score = Score::of(&Vec::from_iter(results));
         assert_eq!(score.misses, ["too early", "silent"]);
         let false_alarms: Vec<_> =
             score.false_alarms.iter().map(|a| (a.file, a.offset_s)).collect();

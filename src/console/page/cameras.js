@@ -1,6 +1,6 @@
-// Every camera, with its picture, its state and its commands.
+// The cameras view: a tile for each camera, with its picture, state and commands.
 
-import { badge, button, html, isStale, link, refreshPicture, send, show, time, toast } from "./common.js";
+import { badge, button, html, isStale, link, refreshPicture, sendCommand, renderIfChanged, time, toast } from "./common.js";
 
 const SNOOZES = { "15 minutes": 900, "1 hour": 3600, "4 hours": 14400, "8 hours": 28800 };
 const FAULTS = {
@@ -30,11 +30,11 @@ function badges(camera) {
 }
 
 function controls({ id, snoozed_until }, poll) {
-  const command = (label, action, done) => button(label, () => send(id, { action }, done).then(poll));
+  const command = (label, action, done) => button(label, () => sendCommand(id, { action }, done).then(poll));
   const onchange = ({ target }) => {
     const length = target.value;
     target.value = "";
-    send(id, { action: "snooze", seconds: SNOOZES[length] }, `no alarms for ${length}`).then(poll, (error) => toast(error.message));
+    sendCommand(id, { action: "snooze", seconds: SNOOZES[length] }, `no alarms for ${length}`).then(poll, (error) => toast(error.message));
   };
   const choices = Object.keys(SNOOZES).map((length) => html("option", {}, length));
   return [
@@ -60,8 +60,8 @@ function tile(id, poll) {
     const { fire, smoke, faults, snoozed_until } = camera;
     element.classList.toggle("burning", fire || smoke);
     element.classList.toggle("faulty", faults.length > 0);
-    show(state, [fire, smoke, faults, snoozed_until, isStale(camera)], () => badges(camera));
-    show(actions, Boolean(snoozed_until), () => controls(camera, poll));
+    renderIfChanged(state, [fire, smoke, faults, snoozed_until, isStale(camera)], () => badges(camera));
+    renderIfChanged(actions, Boolean(snoozed_until), () => controls(camera, poll));
   };
   return { element, picture, update };
 }
@@ -71,7 +71,7 @@ export function camerasView(_, poll) {
   let tiles = [];
   const update = async ({ cameras }) => {
     const ids = cameras.map((camera) => camera.id);
-    show(element, ids, () => (tiles = ids.map((id) => tile(id, poll))).map((each) => each.element));
+    renderIfChanged(element, ids, () => (tiles = ids.map((id) => tile(id, poll))).map((each) => each.element));
     cameras.forEach((camera, index) => tiles[index].update(camera));
     cameras.forEach((camera, index) => refreshPicture(tiles[index].picture, camera, false));
   };

@@ -1,4 +1,5 @@
-// What every view needs. Text goes into the page as text nodes only, never as markup.
+// Helpers that every view uses. Text enters the page only as text nodes, so a name can't inject
+// markup.
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -19,7 +20,8 @@ export const badge = (text, kind = "") => html("span", { class: `badge ${kind}` 
 export const time = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 
 export async function api(path, values = {}, method = "GET", body = undefined) {
-  // A password in the page's address would make fetch refuse a relative one.
+  // The URL is built in full, because fetch rejects a relative URL if the page's address holds a
+  // password.
   const response = await fetch(new URL(`api/${path}?${query(values)}`, location.origin + location.pathname), {
     method,
     headers: { "content-type": "application/json" },
@@ -38,12 +40,12 @@ export function toast(text) {
   toastTimer = setTimeout(() => (output.hidden = true), 6000);
 }
 
-export async function send(camera, command, done) {
+export async function sendCommand(camera, command, done) {
   await api("command", { camera }, "POST", command);
   toast(`${camera}: ${done}`);
 }
 
-/** A button that waits for its action, and says so if that fails. */
+/** A button that is disabled while its action runs, and shows the error if the action fails. */
 export function button(label, action, attributes = {}) {
   const onclick = async ({ currentTarget }) => {
     currentTarget.disabled = true;
@@ -58,7 +60,7 @@ export function button(label, action, attributes = {}) {
 }
 
 /** Redraws `parent` only when `state` has changed, so that focus and taps are not lost. */
-export function show(parent, state, draw) {
+export function renderIfChanged(parent, state, draw) {
   const key = JSON.stringify(state ?? null);
   if (parent.dataset.shown === key) return;
   parent.dataset.shown = key;
@@ -67,12 +69,12 @@ export function show(parent, state, draw) {
 
 export const isStale = ({ picture_age_s }) => picture_age_s == null || picture_age_s > 15;
 
-/** Asks for the camera's newest picture if there is one, and the image is in sight. */
+/** Loads the camera's latest picture into `image`, if the picture is new and the image is on screen. */
 export function refreshPicture(image, camera, large) {
   image.classList.toggle("stale", isStale(camera));
   const { top, bottom } = image.getBoundingClientRect();
-  const isInSight = bottom >= 0 && top <= innerHeight;
-  if (!isInSight || !image.complete || camera.picture_age_s == null || image.dataset.frame == camera.frames) return;
+  const isOnScreen = bottom >= 0 && top <= innerHeight;
+  if (!isOnScreen || !image.complete || camera.picture_age_s == null || image.dataset.frame == camera.frames) return;
   image.dataset.frame = camera.frames;
   image.src = `api/picture?${query({ camera: camera.id, large, frame: camera.frames })}`;
 }

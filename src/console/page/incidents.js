@@ -1,13 +1,13 @@
 // The list of incidents, and the evidence for one.
 
-import { api, badge, button, html, link, send, show, time, toast } from "./common.js";
+import { api, badge, button, html, link, sendCommand, renderIfChanged, time, toast } from "./common.js";
 import { plots } from "./plot.js";
 
 const title = ({ alarm }) => `${alarm.test ? "Drill" : alarm.class === "fire" ? "Fire" : "Smoke"} at ${alarm.camera}`;
 const isOpen = ({ latest }) => latest.type !== "cleared";
 const file = ({ alarm }, name) => `evidence/${alarm.incident}/${name}`;
 
-function facts(incident) {
+function statusRow(incident) {
   const { alarm, latest, is_false } = incident;
   return html(
     "div",
@@ -22,13 +22,14 @@ function facts(incident) {
 
 function card(incident) {
   const picture = html("img", { class: "thumb", alt: "", loading: "lazy", src: file(incident, "snapshot.jpg") });
-  // The list can have an alarm a moment before its snapshot is stored.
+  // An alarm can be listed a moment before its snapshot is stored, so a failed picture is tried
+  // once more.
   picture.addEventListener("error", () => setTimeout(() => (picture.src += "?again"), 2000), { once: true });
   return html(
     "a",
     { class: "card", href: link("incident", { id: incident.alarm.incident }) },
     picture,
-    html("div", { class: "stack" }, html("h2", {}, title(incident)), facts(incident)),
+    html("div", { class: "stack" }, html("h2", {}, title(incident)), statusRow(incident)),
   );
 }
 
@@ -38,11 +39,11 @@ export function incidentsView({ camera, before }) {
   const update = async ({ cameras }) => {
     const ids = cameras.map(({ id }) => id);
     const choice = (id) => html("option", { value: id, selected: id === camera }, id);
-    show(filter, ids, () => html("select", { "aria-label": "Camera", onchange }, html("option", { value: "" }, "All cameras"), ids.map(choice)));
+    renderIfChanged(filter, ids, () => html("select", { "aria-label": "Camera", onchange }, html("option", { value: "" }, "All cameras"), ids.map(choice)));
     const page = await api("incidents", { camera, before });
-    show(list, page, () => (page.length ? page.map(card) : html("p", { class: "quiet" }, before ? "No older incidents." : "No incidents.")));
+    renderIfChanged(list, page, () => (page.length ? page.map(card) : html("p", { class: "quiet" }, before ? "No older incidents." : "No incidents.")));
     const last = page.length >= 30 && page.at(-1).number;
-    show(more, last, () => last && html("a", { class: "button", href: link("incidents", { camera, before: last }) }, "Older"));
+    renderIfChanged(more, last, () => last && html("a", { class: "button", href: link("incidents", { camera, before: last }) }, "Older"));
   };
   return { element: html("div", { class: "stack" }, filter, list, more), update };
 }
@@ -63,12 +64,15 @@ function actions(incident, poll) {
     location.hash = link("zones", { camera, propose: id });
   };
   return [
-    isOpen(incident) && button("Reset", () => send(camera, { action: "reset" }, "reset").then(poll)),
+    isOpen(incident) && button("Reset", () => sendCommand(camera, { action: "reset" }, "reset").then(poll)),
     !test && button("False alarm", markFalse),
   ];
 }
 
-/** With a camera in place of an id, it goes to that camera's open incident of that kind. */
+/**
+ * The view of one incident. Given `camera` and `kind` instead of `id`, it shows that camera's open fire or smoke
+ * incident.
+ */
 export function incidentView({ id, camera, kind }, poll) {
   const [head, snapshot, video, graphs] = [0, 1, 2, 3].map(() => html("div", { class: "stack" }));
   const buttons = html("div", { class: "row" });
@@ -76,18 +80,18 @@ export function incidentView({ id, camera, kind }, poll) {
     if (!id) {
       const page = await api("incidents", { camera });
       id = page.find((each) => isOpen(each) && each.alarm.class === kind)?.alarm.incident;
-      if (!id) return show(head, null, () => "That alarm has cleared, or the disk could not store it.");
+      if (!id) return renderIfChanged(head, null, () => "That alarm has cleared, or the disk could not store it.");
       history.replaceState(null, "", link("incident", { id }));
     }
     const incident = await api(`incidents/${encodeURIComponent(id)}`);
     const { alarm, latest, is_false, evidence, trace } = incident;
     const isNew = Date.now() - new Date(alarm.time) < 30000;
     const absent = (what) => !alarm.test && html("p", { class: "quiet" }, isNew ? `The ${what} is on its way.` : `No ${what} is stored.`);
-    show(head, [latest, is_false], () => [html("h1", {}, title(incident)), facts(incident)]);
-    show(buttons, isOpen(incident), () => actions(incident, poll));
-    show(snapshot, evidence.snapshot || [isNew], () => (evidence.snapshot ? html("img", { alt: "Snapshot", src: file(incident, "snapshot.jpg") }) : absent("snapshot")));
-    show(video, evidence.clip || [isNew], () => (evidence.clip ? clip(incident) : absent("clip")));
-    show(graphs, trace, () => trace?.length > 1 && html("div", { class: "pair" }, plots(trace)));
+    renderIfChanged(head, [latest, is_false], () => [html("h1", {}, title(incident)), statusRow(incident)]);
+    renderIfChanged(buttons, isOpen(incident), () => actions(incident, poll));
+    renderIfChanged(snapshot, evidence.snapshot || [isNew], () => (evidence.snapshot ? html("img", { alt: "Snapshot", src: file(incident, "snapshot.jpg") }) : absent("snapshot")));
+    renderIfChanged(video, evidence.clip || [isNew], () => (evidence.clip ? clip(incident) : absent("clip")));
+    renderIfChanged(graphs, trace, () => trace?.length > 1 && html("div", { class: "pair" }, plots(trace)));
   };
   return { element: html("div", { class: "stack" }, head, html("div", { class: "pair" }, snapshot, video), buttons, graphs), update };
 }

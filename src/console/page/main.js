@@ -1,7 +1,7 @@
 // Routes between the views, and polls the daemon for all of them.
 
 import { camerasView } from "./cameras.js";
-import { api, html, link, show } from "./common.js";
+import { api, html, link, renderIfChanged } from "./common.js";
 import { incidentView, incidentsView } from "./incidents.js";
 import { zonesView } from "./zones.js";
 
@@ -24,7 +24,7 @@ function banners(overview) {
 async function poll() {
   const overview = await api("cameras").catch(() => null);
   const lines = banners(overview);
-  show(document.getElementById("banners"), lines, () =>
+  renderIfChanged(document.getElementById("banners"), lines, () =>
     lines.map(([kind, text, incident]) =>
       html(incident ? "a" : "div", { class: kind, href: incident && link("incident", incident) }, text),
     ),
@@ -33,13 +33,13 @@ async function poll() {
     document.getElementById("node").textContent = `firewatchd on ${overview.node}`;
     document.title = `${lines[0]?.[0] === "alarm" ? "ALARM: " : ""}firewatchd on ${overview.node}`;
     const updated = view;
-    if (!document.hidden) await updated.update(overview).then(() => fail(null), (error) => updated === view && fail(error));
+    if (!document.hidden) await updated.update(overview).then(() => showError(null), (error) => updated === view && showError(error));
   }
   clearTimeout(timer);
   timer = setTimeout(poll, POLL_MS);
 }
 
-function fail(error) {
+function showError(error) {
   Object.assign(document.getElementById("trouble"), { textContent: error?.message ?? "", hidden: !error });
 }
 

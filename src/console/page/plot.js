@@ -1,4 +1,4 @@
-// Confidence and area over time.
+// Plots an incident's confidence and area over time, as SVG.
 
 import { svg } from "./common.js";
 

@@ -1,32 +1,33 @@
-// Draws a camera's zones on its live picture. Nothing applies until it is saved.
+// The zone editor, in which the user draws zones on a camera's live picture. Changes apply only
+// once saved.
 
 import { api, button, html, refreshPicture, svg, toast } from "./common.js";
 
 const CLASSES = ["fire", "smoke"];
-const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ARROW_KEY_STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const share = (value) => Math.round(1000 * Math.min(1, Math.max(0, value))) / 1000;
+const toFraction = (value) => Math.round(1000 * Math.min(1, Math.max(0, value))) / 1000;
 const listOf = (value) => [value ?? []].flat();
 const field = (label, input) => html("label", { class: "field" }, html("small", {}, label), input);
 
-/** The inputs for one zone, which edit its table in place. */
+/** The form for one zone. Each input changes the `zone` object directly, and then calls `changed`. */
 function form(zone, changed) {
   const text = (value, placeholder, store) => html("input", { value, placeholder, oninput: ({ target }) => changed(store(target.value.trim())) });
   const ignores = (name) => {
     const onchange = ({ target }) => changed((zone.ignore = CLASSES.filter((each) => (each === name ? target.checked : listOf(zone.ignore).includes(each)))));
     return html("label", { class: "row" }, html("input", { type: "checkbox", checked: listOf(zone.ignore).includes(name), onchange }), `Ignore ${name}`);
   };
-  const boxes = html("div", { class: "row" }, CLASSES.map(ignores));
+  const checkboxes = html("div", { class: "row" }, CLASSES.map(ignores));
   const storeWait = (wait) => {
-    // Whoever asks for a wait wants an alarm after it.
+    // A user who sets a wait expects an alarm after it, so the zone stops ignoring fire and smoke.
     if (wait) zone.ignore = [];
-    boxes.replaceChildren(...CLASSES.map(ignores));
+    checkboxes.replaceChildren(...CLASSES.map(ignores));
     for (const name of CLASSES) ((zone.rules ??= {})[name] ??= {}).persist = /^[\d.]+$/.test(wait) ? `${wait}s` : wait || undefined;
   };
   const storeHours = (hours) => (zone.schedule = hours ? hours.split(";").filter((entry) => entry.trim()) : undefined);
   return [
     field("Name", text(zone.name, "stove", (name) => (zone.name = name))),
-    boxes,
+    checkboxes,
     field("Wait this long before an alarm here", text(zone.rules?.fire?.persist, "as on the rest of the picture, or 30s", storeWait)),
     field("Only in these hours", text(listOf(zone.schedule).join(";"), "always, or mon-fri 07:00-17:00; sat", storeHours)),
   ];
@@ -39,7 +40,7 @@ export function zonesView({ camera, propose }) {
   const changed = () => (note.textContent = "Not saved yet.");
   const pointAt = ({ clientX, clientY }) => {
     const { left, top, width, height } = picture.getBoundingClientRect();
-    return [share((clientX - left) / width), share((clientY - top) / height)];
+    return [toFraction((clientX - left) / width), toFraction((clientY - top) / height)];
   };
   const addCorner = (event) => {
     if (!chosen) addZone();
@@ -60,9 +61,9 @@ export function zonesView({ camera, propose }) {
     element.onpointerdown = ({ pointerId }) => element.setPointerCapture(pointerId);
     element.onpointermove = (event) => element.hasPointerCapture(event.pointerId) && move(pointAt(event));
     element.onkeydown = (event) => {
-      if (!NUDGES[event.key]) return;
+      if (!ARROW_KEY_STEPS[event.key]) return;
       event.preventDefault();
-      move(point.map((value, axis) => share(value + NUDGES[event.key][axis] / 200)));
+      move(point.map((value, axis) => toFraction(value + ARROW_KEY_STEPS[event.key][axis] / 200)));
     };
     place();
     return element;

@@ -1,4 +1,4 @@
-//! Keeps a connection up and empties the outbox through it.
+//! Keeps a connection to the broker open, reconnecting as needed, and sends the outbox through it.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,20 +7,28 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::link::Link;
+use super::connect::{connect, unique_client_id};
+use super::connection::Connection;
+use super::discovery;
+use super::error::Error;
 use super::listener::Listener;
-use super::{Error, Message, Publisher, dial, discovery, topic, unique_client_id};
+use super::message::{Message, topic};
+use super::publisher::Publisher;
 use crate::config;
 use crate::domain::command::Command;
 use crate::outputs::output::Output;
 
+/// The wait before reconnecting starts at this, and doubles up to [`LONGEST_WAIT`].
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(4);
+/// How long a topic that the broker has refused waits before the next attempt.
 const RETRY_REFUSED: Duration = Duration::from_secs(15);
-/// Some brokers hang up on what they won't take. This many breaks at one message mean that.
-const BREAKS: u32 = 3;
+/// This many disconnects in a row at the same message count as a refusal, because some brokers
+/// close the connection instead of refusing a message.
+const DISCONNECTS_AS_REFUSAL: u32 = 3;
 
-/// Dropping it cuts the connection, and loses nothing.
+/// The handle of the task that talks to the broker. Dropping the handle cuts the connection.
+/// Undelivered messages stay in the [`Publisher`]'s outbox.
 pub struct MqttClient {
     publisher: Publisher,
     task: JoinHandle<()>,
@@ -32,21 +40,22 @@ impl MqttClient {
         publisher: &Publisher,
         commands: mpsc::Sender<Command>,
     ) -> Self {
-        let round = Round {
+        let task = ClientTask {
             settings: settings.clone(),
             listener: Listener::new(publisher, commands),
             wake: publisher.wake.subscribe(),
             publisher: publisher.clone(),
-            broke_on: None,
-            refusals: HashSet::new(),
+            disconnected_at: None,
+            refused_topics: HashSet::new(),
             retry_at: Instant::now(),
         };
-        Self { publisher: publisher.clone(), task: tokio::spawn(round.run()) }
+        Self { publisher: publisher.clone(), task: tokio::spawn(task.run()) }
     }
 
-    /// Delivers what is pending, however long that takes, and goes offline. Safe to cancel.
+    /// Delivers the waiting events, however long that takes, then publishes `offline` and
+    /// disconnects. Safe to cancel.
     pub async fn finish(&mut self) {
-        self.publisher.change(|desk| desk.is_closing = true);
+        self.publisher.change(|shared| shared.is_closing = true);
         let _ = (&mut self.task).await;
     }
 }
@@ -54,29 +63,30 @@ impl MqttClient {
 impl Drop for MqttClient {
     fn drop(&mut self) {
         self.task.abort();
-        self.publisher.desk.lock().is_connected = false;
+        self.publisher.shared.lock().is_connected = false;
     }
 }
 
-struct Round {
+struct ClientTask {
     settings: config::Mqtt,
     publisher: Publisher,
     listener: Listener,
     wake: watch::Receiver<()>,
-    /// The message that was in flight when the connection last broke, and how often it has been.
-    broke_on: Option<(Message, u32)>,
-    /// Topics whose refusal has been logged.
-    refusals: HashSet<String>,
+    /// The message that was in flight when the connection last broke, and how many times in a row
+    /// the connection has broken at that message.
+    disconnected_at: Option<(Message, u32)>,
+    /// Topics that the broker is refusing, so that each is logged only once.
+    refused_topics: HashSet<String>,
     retry_at: Instant,
 }
 
-impl Round {
+impl ClientTask {
     fn status(&self, text: &str) -> Message {
         Message { topic: self.publisher.status_topic(), payload: text.into(), retain: true }
     }
 
     fn is_closing(&self) -> bool {
-        self.publisher.desk.lock().is_closing
+        self.publisher.shared.lock().is_closing
     }
 
     fn is_done(&self) -> bool {
@@ -84,107 +94,115 @@ impl Round {
     }
 
     async fn run(mut self) {
-        let named = self.settings.client_id.as_ref();
-        let client_id = named
+        let configured_id = self.settings.client_id.as_ref();
+        let client_id = configured_id
             .map_or_else(unique_client_id, |id| id.clone() + &self.publisher.shard_suffix('-'));
         let (address, will) = (self.settings.address.clone(), self.status("offline"));
-        let (mut wait, mut reported) = (FIRST_WAIT, String::new());
+        let (mut wait, mut logged_error) = (FIRST_WAIT, String::new());
         loop {
-            let (dialled, mut was_up) = (Instant::now(), false);
-            let outcome = match dial::dial(&self.settings, &client_id, &will).await {
-                Ok(link) => {
+            let (attempt_began, mut was_connected) = (Instant::now(), false);
+            let outcome = match connect(&self.settings, &client_id, &will).await {
+                Ok(connection) => {
                     tracing::info!(
                         "connected to the broker at {address} with MQTT {}",
-                        link.version()
+                        connection.version()
                     );
-                    reported.clear();
-                    was_up = true;
-                    self.publisher.desk.lock().is_connected = true;
-                    self.serve(link).await
+                    logged_error.clear();
+                    was_connected = true;
+                    self.publisher.shared.lock().is_connected = true;
+                    self.serve(connection).await
                 }
                 Err(error) => Err(error),
             };
-            self.publisher.desk.lock().is_connected = false;
+            self.publisher.shared.lock().is_connected = false;
             let Err(error) = outcome else { return };
-            if reported != error.to_string() {
-                reported = error.to_string();
+            if logged_error != error.to_string() {
+                logged_error = error.to_string();
                 tracing::warn!("broker at {address}: {error}. Events wait until it is back");
             }
             if self.is_done() {
                 return;
             }
-            // A broker that is up may just have refused a message, with alarms behind it.
-            if dialled.elapsed() > LONGEST_WAIT || (was_up && self.broke_on.is_some()) {
+            // Reconnect quickly if the broker was reachable. It may only have disconnected over one
+            // message, and alarms may be queued behind that message.
+            if attempt_began.elapsed() > LONGEST_WAIT
+                || (was_connected && self.disconnected_at.is_some())
+            {
                 wait = FIRST_WAIT;
             }
-            // A stop cuts one wait short, for a last try.
-            let (was_closing, desk) = (self.is_closing(), &self.publisher.desk);
-            let _ =
-                timeout(wait, self.wake.wait_for(|()| desk.lock().is_closing != was_closing)).await;
+            // A shutdown ends the wait early, to make a last attempt at delivery.
+            let (was_closing, shared) = (self.is_closing(), &self.publisher.shared);
+            let _ = timeout(wait, self.wake.wait_for(|()| shared.lock().is_closing != was_closing))
+                .await;
             wait = (wait * 2).min(LONGEST_WAIT);
         }
     }
 
-    async fn serve(&mut self, mut link: Link) -> Result<(), Error> {
+    /// Sends the outbox and handles incoming messages, until a shutdown or a broken connection.
+    async fn serve(&mut self, mut connection: Connection) -> Result<(), Error> {
         let (online, offline) = (self.status("online"), self.status("offline"));
-        self.publisher.desk.lock().outbox.resend(|_| true);
-        link.subscribe(&topic(&self.publisher.node, "+/command"))?;
-        self.send(&mut link, &online).await?;
-        link.subscribe(&online.topic)?;
+        self.publisher.shared.lock().outbox.resend(|_| true);
+        connection.subscribe(&topic(&self.publisher.node, "+/command"))?;
+        self.send(&mut connection, &online).await?;
+        connection.subscribe(&online.topic)?;
         if self.settings.home_assistant {
-            link.subscribe(discovery::BIRTH_TOPIC)?;
+            connection.subscribe(discovery::BIRTH_TOPIC)?;
         }
-        // Once the outbox is empty, as the broker answers with the state of every camera.
-        let mut states = Some(topic(&self.publisher.node, "+/state"));
+        // Subscribing to the state topics waits until the outbox is empty, because the broker
+        // answers with every camera's retained state, which would delay alarms.
+        let mut state_filter = Some(topic(&self.publisher.node, "+/state"));
         loop {
             self.wake.mark_unchanged();
             if Instant::now() >= self.retry_at {
-                self.publisher.desk.lock().outbox.release_held();
+                self.publisher.shared.lock().outbox.resume_paused_topics();
                 self.retry_at = Instant::now() + RETRY_REFUSED;
             }
-            let next = self.publisher.desk.lock().outbox.next();
+            let next = self.publisher.shared.lock().outbox.next();
             if let Some(message) = next {
-                self.send(&mut link, &message).await?;
+                self.send(&mut connection, &message).await?;
                 continue;
             }
             if self.is_done() {
-                self.send(&mut link, &offline).await?;
-                link.close().await;
+                self.send(&mut connection, &offline).await?;
+                connection.close().await;
                 return Ok(());
             }
-            states.take().map_or(Ok(()), |filter| link.subscribe(&filter))?;
+            state_filter.take().map_or(Ok(()), |filter| connection.subscribe(&filter))?;
             tokio::select! {
                 _ = self.wake.changed() => {}
                 () = sleep_until(self.retry_at) => {}
-                message = link.receive() => match message? {
-                    message if message.topic != online.topic => self.listener.hear(&message),
-                    // The will of an earlier run can fire late, once its dead connection times out.
-                    status if status.payload == offline.payload => self.send(&mut link, &online).await?,
+                message = connection.receive() => match message? {
+                    message if message.topic != online.topic => self.listener.handle(&message),
+                    // The last will of an earlier connection can arrive late, when the broker times
+                    // that connection out. Overwrite its `offline`.
+                    status if status.payload == offline.payload => self.send(&mut connection, &online).await?,
                     _ => {}
                 }
             }
         }
     }
 
-    async fn send(&mut self, link: &mut Link, message: &Message) -> Result<(), Error> {
-        let outcome = link.publish(message).await;
-        let outbox = &mut self.publisher.desk.lock().outbox;
-        let before =
-            self.broke_on.take_if(|(last, _)| last == message).map_or(0, |(_, count)| count);
+    /// Publishes one message, and records the broker's answer in the outbox. Returns an error only
+    /// if the connection has broken.
+    async fn send(&mut self, connection: &mut Connection, message: &Message) -> Result<(), Error> {
+        let outcome = connection.publish(message).await;
+        let outbox = &mut self.publisher.shared.lock().outbox;
+        let disconnects =
+            self.disconnected_at.take_if(|(last, _)| last == message).map_or(0, |(_, count)| count);
         match outcome {
             Ok(()) => {
-                self.refusals.remove(&message.topic);
+                self.refused_topics.remove(&message.topic);
                 outbox.accepted(message);
             }
             Err(error @ Error::Refused { .. }) => {
-                if self.refusals.insert(message.topic.clone()) {
+                if self.refused_topics.insert(message.topic.clone()) {
                     tracing::error!("{error}");
                 }
                 outbox.refused(message);
             }
             Err(error) if message.topic == self.publisher.status_topic() => return Err(error),
-            Err(error) if before + 1 < BREAKS => {
-                self.broke_on = Some((message.clone(), before + 1));
+            Err(error) if disconnects + 1 < DISCONNECTS_AS_REFUSAL => {
+                self.disconnected_at = Some((message.clone(), disconnects + 1));
                 return Err(error);
             }
             Err(error) => {
@@ -193,7 +211,7 @@ impl Round {
                     "the broker hangs up on {topic} ({} bytes); check its size limit and its ACL",
                     payload.len()
                 );
-                outbox.rejected(message);
+                outbox.caused_disconnect(message);
                 self.retry_at = Instant::now() + RETRY_REFUSED;
                 return Err(error);
             }

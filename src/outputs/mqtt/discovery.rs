@@ -1,12 +1,15 @@
-//! Describes each camera to Home Assistant.
+//! Home Assistant's MQTT discovery: describes each camera as a device with sensors and buttons.
 
 use serde_json::{Value, json};
 
+use super::message;
 use crate::config::shard::stable_hash;
 
+/// Home Assistant publishes `online` here when it starts, and then needs the descriptions again.
 pub(super) const BIRTH_TOPIC: &str = "homeassistant/status";
 
-/// Home Assistant allows few characters here, and names may have any.
+/// The id is a hash, because Home Assistant allows few characters in an id, while node and camera
+/// names may contain almost any.
 fn device_id(node: &str, camera: &str) -> String {
     format!("firewatchd_{:016x}", stable_hash(&format!("{node}/{camera}")))
 }
@@ -16,7 +19,7 @@ pub(super) fn topic(node: &str, camera: &str) -> String {
 }
 
 pub(super) fn describe(node: &str, camera: &str, status_topic: &str) -> Vec<u8> {
-    let topic = |leaf| super::topic(node, &format!("{camera}/{leaf}"));
+    let topic = |leaf| message::topic(node, &format!("{camera}/{leaf}"));
     let sensor = |name, class, key| {
         json!({
             "platform": "binary_sensor", "name": name, "device_class": class,
@@ -59,7 +62,8 @@ pub(super) fn describe(node: &str, camera: &str, status_topic: &str) -> Vec<u8> 
             "sw_version": version,
         },
         "origin": {"name": "firewatchd", "sw_version": version},
-        // Not the camera's health: an alarm must show after the fire has taken the camera.
+        // Availability follows the daemon and not the camera's health, because an alarm must stay
+        // visible after the fire has destroyed the camera.
         "availability_topic": status_topic,
         "components": Value::from_iter(completed),
     });

@@ -1,13 +1,15 @@
-//! What has yet to reach the broker. A message leaves only once the broker has accepted it.
+//! The messages that have yet to reach the broker. A message stays in the outbox until the broker
+//! has accepted it.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use super::{Message, topic};
+use super::message::{Message, topic};
 use crate::domain::event::EventRecord;
 
 const MAX_EVENTS: usize = 10_000;
 
-/// Retained messages go in this order, after all events.
+/// The kinds of retained message, in the order in which they are sent. Events go before all of
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     State,
@@ -23,14 +25,18 @@ struct Retained {
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    /// With their topics.
+    /// The waiting events, oldest first, each with its topic.
     events: VecDeque<(String, EventRecord)>,
+    /// The latest retained message for each topic. Sent ones are kept, to be sent again after a
+    /// reconnect.
     retained: BTreeMap<String, Retained>,
-    /// Topics that the broker has refused. They wait, in order, while the others go on.
-    held: HashSet<String>,
-    /// Cameras with an event that was refused or given up, and others still waiting.
+    /// Topics that the broker has refused. Their messages wait in order until the next retry, while
+    /// other topics are sent.
+    paused_topics: HashSet<String>,
+    /// Cameras that have had an event refused or given up, which raises their `delivery` fault. A
+    /// camera is removed once none of its events is waiting.
     undelivered: HashSet<String>,
-    /// The ids of events that have left, for the journal.
+    /// The ids of events that have been delivered or given up, for the journal to record.
     pub settled: Vec<String>,
 }
 
@@ -38,8 +44,8 @@ fn with_topic(record: EventRecord) -> (String, EventRecord) {
     (topic(&record.node, &format!("{}/event", record.camera)), record)
 }
 
-/// A full outbox gives up the lowest first.
-fn worth(record: &EventRecord) -> u8 {
+/// A full outbox gives up the events with the lowest priority first.
+fn priority(record: &EventRecord) -> u8 {
     match &*record.kind {
         _ if record.is_drill => 0,
         "alarm" => 4,
@@ -52,22 +58,22 @@ fn worth(record: &EventRecord) -> u8 {
 impl Outbox {
     pub fn push(&mut self, record: EventRecord) {
         self.events.push_back(with_topic(record));
-        self.make_room();
+        self.drop_excess_events();
     }
 
-    /// Takes in events from the journal, which are older than any here.
+    /// Adds events from the journal, which are older than any in the outbox.
     pub fn restore(&mut self, records: Vec<EventRecord>) {
         let known: HashSet<_> = self.events().map(|record| record.id.clone()).collect();
         for record in records.into_iter().rev().filter(|record| !known.contains(&record.id)) {
             self.events.push_front(with_topic(record));
         }
-        self.make_room();
+        self.drop_excess_events();
     }
 
-    fn make_room(&mut self) {
+    fn drop_excess_events(&mut self) {
         while self.events.len() > MAX_EVENTS {
             self.retained.retain(|_, message| message.kind != Kind::Snapshot);
-            let least = self.events().enumerate().min_by_key(|(_, record)| worth(record));
+            let least = self.events().enumerate().min_by_key(|(_, record)| priority(record));
             let Some((_, record)) = self.events.remove(least.map_or(0, |(index, _)| index)) else {
                 return;
             };
@@ -80,24 +86,25 @@ impl Outbox {
         }
     }
 
-    /// An empty payload removes what the broker retains.
+    /// Queues a retained message, unless the topic already has this payload. An empty payload makes
+    /// the broker delete the topic's retained message.
     pub fn retain(&mut self, kind: Kind, topic: String, payload: Vec<u8>) {
         if self.retained.get(&topic).is_none_or(|old| old.payload != payload) {
             self.retained.insert(topic, Retained { kind, payload, is_sent: false });
         }
     }
 
-    /// Removes what the broker retains there, if it came from this outbox.
+    /// Deletes the topic's retained message from the broker, if this outbox published one.
     pub fn withdraw(&mut self, topic: &str) {
         if let Some(message) = self.retained.get_mut(topic) {
             (message.payload, message.is_sent) = (Vec::new(), false);
         }
     }
 
-    /// Events go before state, as they are what wakes someone.
+    /// The message to send next. Events go before retained messages, because events alert people.
     pub fn next(&self) -> Option<Message> {
         if let Some((topic, record)) =
-            self.events.iter().find(|(topic, _)| !self.held.contains(topic))
+            self.events.iter().find(|(topic, _)| !self.paused_topics.contains(topic))
         {
             return Some(Message {
                 topic: topic.clone(),
@@ -105,52 +112,58 @@ impl Outbox {
                 retain: false,
             });
         }
-        let unsent =
-            self.retained.iter().filter(|(topic, m)| !m.is_sent && !self.held.contains(*topic));
+        let unsent = self
+            .retained
+            .iter()
+            .filter(|(topic, m)| !m.is_sent && !self.paused_topics.contains(*topic));
         let (topic, Retained { payload, .. }) = unsent.min_by_key(|(_, message)| message.kind)?;
         Some(Message { topic: topic.clone(), payload: payload.clone(), retain: true })
     }
 
-    fn event_in(&self, message: &Message) -> Option<usize> {
+    fn event_index(&self, message: &Message) -> Option<usize> {
         self.events()
             .position(|record| !message.retain && record.body.as_bytes() == message.payload)
     }
 
     pub fn accepted(&mut self, message: &Message) {
         if let Some(retained) = self.retained.get_mut(&message.topic) {
-            // It may have changed again while this one was in flight.
+            // The topic's payload may have changed while `message` was in flight.
             retained.is_sent = retained.payload == message.payload;
             if retained.is_sent && message.payload.is_empty() {
                 self.retained.remove(&message.topic);
             }
-        } else if let Some((_, record)) = self.event_in(message).and_then(|i| self.events.remove(i))
+        } else if let Some((_, record)) =
+            self.event_index(message).and_then(|i| self.events.remove(i))
         {
             self.settled.push(record.id);
         }
     }
 
-    /// Events and state are tried again. The rest waits until it changes, or all is sent again.
+    /// Records that the broker refused `message`. Events and state are retried. A snapshot or
+    /// discovery message is sent again only when it changes, or after [`Self::resend`].
     pub fn refused(&mut self, message: &Message) {
         match self.retained.get_mut(&message.topic) {
             Some(retained) if retained.kind != Kind::State => retained.is_sent = true,
-            _ => drop(self.held.insert(message.topic.clone())),
+            _ => drop(self.paused_topics.insert(message.topic.clone())),
         }
-        if let Some(index) = self.event_in(message) {
+        if let Some(index) = self.event_index(message) {
             self.undelivered.insert(self.events[index].1.camera.clone());
         }
     }
 
-    /// For a message that ends the connection, which sending all again must not repeat.
-    pub fn rejected(&mut self, message: &Message) {
+    /// Records that the broker disconnects whenever it gets `message`. A snapshot or discovery
+    /// message is forgotten, or resending it after the reconnect would break the connection again.
+    pub fn caused_disconnect(&mut self, message: &Message) {
         self.refused(message);
         self.retained.retain(|topic, old| *topic != message.topic || old.kind == Kind::State);
     }
 
-    pub fn release_held(&mut self) {
-        self.held.clear();
+    pub fn resume_paused_topics(&mut self) {
+        self.paused_topics.clear();
     }
 
-    /// A broker that has restarted may have forgotten what was retained.
+    /// Sends the retained messages on the `wanted` topics again, because a broker that has
+    /// restarted may have lost them.
     pub fn resend(&mut self, wanted: impl Fn(&str) -> bool) {
         self.retained.iter_mut().for_each(|(topic, message)| message.is_sent &= !wanted(topic));
     }
@@ -159,7 +172,7 @@ impl Outbox {
         self.events.iter().map(|(_, record)| record)
     }
 
-    /// For each camera with events waiting, whether the broker has failed to take one.
+    /// For each camera with waiting events, whether one of its events was refused or given up.
     pub fn backlog(&mut self) -> BTreeMap<String, bool> {
         let cameras: HashSet<_> = self.events.iter().map(|(_, record)| &record.camera).collect();
         self.undelivered.retain(|camera| cameras.contains(camera));
@@ -199,7 +212,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_topic_keeps_its_events_and_holds_up_no_other() {
+    fn a_refused_topic_keeps_its_events_and_delays_no_other() {
         let mut outbox = Outbox::default();
         for (id, camera) in [(1, "a"), (2, "b"), (3, "a")] {
             outbox.push(record(id, camera, "alarm"));
@@ -207,7 +220,7 @@ mod tests {
         outbox.refused(&outbox.next().unwrap());
         assert_eq!(Vec::from_iter(outbox.backlog().into_values()), [true, false]);
         assert_eq!(ids(&mut outbox), ["2"]);
-        outbox.release_held();
+        outbox.resume_paused_topics();
         assert_eq!(ids(&mut outbox), ["1", "3"]);
         assert!(outbox.backlog().is_empty());
     }

@@ -1,4 +1,5 @@
-//! The daemon's side of the outbox. It never waits for the broker.
+//! The MQTT [`Output`]: puts events and camera state into the outbox, and never waits for the
+//! broker.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -6,23 +7,25 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::discovery;
+use super::message::topic;
 use super::outbox::{Kind, Outbox};
-use super::{discovery, topic};
 use crate::config;
 use crate::config::shard::Shard;
 use crate::domain::event::{EventRecord, PublishedState};
 use crate::outputs::output::Output;
 
+/// The state that the daemon and the MQTT client's task share.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct SharedState {
     pub outbox: Outbox,
-    /// Those watched here.
+    /// The ids of the cameras that this daemon analyses.
     pub cameras: HashSet<String>,
     has_broker: bool,
-    /// Cameras are announced to Home Assistant.
+    /// Whether cameras are announced to Home Assistant.
     is_discoverable: bool,
     pub is_connected: bool,
-    /// Deliver what is pending, and go offline.
+    /// Set at shutdown: the client is to deliver the waiting events and then go offline.
     pub is_closing: bool,
 }
 
@@ -30,18 +33,19 @@ pub(super) struct Desk {
 pub struct Publisher {
     pub(super) node: String,
     shard: Option<Shard>,
-    pub(super) desk: Arc<Mutex<Desk>>,
-    /// Each send wakes the courier.
+    pub(super) shared: Arc<Mutex<SharedState>>,
+    /// Wakes the client's task when the shared state has changed.
     pub(super) wake: watch::Sender<()>,
 }
 
 impl Publisher {
     pub fn new(node: &str, shard: Option<Shard>) -> Self {
-        Self { node: node.into(), shard, desk: Arc::default(), wake: watch::Sender::new(()) }
+        Self { node: node.into(), shard, shared: Arc::default(), wake: watch::Sender::new(()) }
     }
 
-    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Desk) -> T) -> T {
-        let outcome = change(&mut self.desk.lock());
+    /// Changes the shared state, and wakes the client's task.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut SharedState) -> T) -> T {
+        let outcome = change(&mut self.shared.lock());
         self.wake.send_replace(());
         outcome
     }
@@ -54,8 +58,8 @@ impl Publisher {
         self.shard.map(|shard| format!("{separator}{}", shard.index)).unwrap_or_default()
     }
 
-    /// Whether a camera of this name is, or would be, watched here and by no other shard.
-    pub fn answers_for(&self, camera: &str) -> bool {
+    /// Whether a camera with this id belongs to this daemon's shard, configured or not.
+    pub(super) fn owns_camera(&self, camera: &str) -> bool {
         self.shard.is_none_or(|shard| shard.owns(camera))
     }
 
@@ -68,22 +72,23 @@ impl Publisher {
     }
 
     fn retain(&self, kind: Kind, camera: &str, payload: Vec<u8>) {
-        self.change(|desk| {
-            if desk.cameras.contains(camera) {
-                desk.outbox.retain(kind, self.retained_topic(kind, camera), payload);
+        self.change(|shared| {
+            if shared.cameras.contains(camera) {
+                shared.outbox.retain(kind, self.retained_topic(kind, camera), payload);
             }
         });
     }
 
-    /// Without `settings`, no event is wanted. Those already in the outbox wait for a broker.
+    /// Applies the `[mqtt]` table. Without one, new events are not queued, and those already in the
+    /// outbox wait until a broker is configured.
     pub fn configure(&self, settings: Option<&config::Mqtt>) {
-        let mut desk = self.desk.lock();
-        desk.has_broker = settings.is_some();
-        desk.is_discoverable = settings.is_some_and(|settings| settings.home_assistant);
+        let mut shared = self.shared.lock();
+        shared.has_broker = settings.is_some();
+        shared.is_discoverable = settings.is_some_and(|settings| settings.home_assistant);
     }
 
     pub fn is_connected(&self) -> bool {
-        self.desk.lock().is_connected
+        self.shared.lock().is_connected
     }
 }
 
@@ -94,54 +99,55 @@ impl Output for Publisher {
 
     /// The events of a camera that has moved to another shard go only into this shard's history.
     fn wants(&self, event: &EventRecord) -> bool {
-        self.desk.lock().has_broker && self.answers_for(&event.camera)
+        self.shared.lock().has_broker && self.owns_camera(&event.camera)
     }
 
     fn send(&self, event: EventRecord) {
-        self.change(|desk| desk.outbox.push(event));
+        self.change(|shared| shared.outbox.push(event));
     }
 
     fn restore(&self, events: Vec<EventRecord>) {
-        self.change(|desk| desk.outbox.restore(events));
+        self.change(|shared| shared.outbox.restore(events));
     }
 
     fn waiting(&self) -> Vec<EventRecord> {
-        self.desk.lock().outbox.events().cloned().collect()
+        self.shared.lock().outbox.events().cloned().collect()
     }
 
     fn waiting_count(&self) -> usize {
-        self.desk.lock().outbox.events().len()
+        self.shared.lock().outbox.events().len()
     }
 
     fn take_settled(&self) -> Vec<String> {
-        std::mem::take(&mut self.desk.lock().outbox.settled)
+        std::mem::take(&mut self.shared.lock().outbox.settled)
     }
 
     fn backlog(&self) -> BTreeMap<String, bool> {
-        let mut desk = self.desk.lock();
-        if desk.has_broker { desk.outbox.backlog() } else { BTreeMap::new() }
+        let mut shared = self.shared.lock();
+        if shared.has_broker { shared.outbox.backlog() } else { BTreeMap::new() }
     }
 
     fn add_camera(&self, camera: &str) {
         let topic = self.retained_topic(Kind::Discovery, camera);
-        self.change(|desk| {
-            desk.cameras.insert(camera.into());
-            if desk.is_discoverable {
+        self.change(|shared| {
+            shared.cameras.insert(camera.into());
+            if shared.is_discoverable {
                 let description = discovery::describe(&self.node, camera, &self.status_topic());
-                desk.outbox.retain(Kind::Discovery, topic, description);
+                shared.outbox.retain(Kind::Discovery, topic, description);
             } else {
-                desk.outbox.withdraw(&topic);
+                shared.outbox.withdraw(&topic);
             }
         });
     }
 
-    /// Removes what the broker retains of the camera, unless another shard now watches it.
+    /// Deletes the camera's retained messages from the broker, unless another shard now owns the
+    /// camera.
     fn remove_camera(&self, camera: &str) {
-        if self.answers_for(camera) {
-            self.change(|desk| {
-                desk.cameras.remove(camera);
+        if self.owns_camera(camera) {
+            self.change(|shared| {
+                shared.cameras.remove(camera);
                 for kind in [Kind::State, Kind::Discovery, Kind::Snapshot] {
-                    desk.outbox.retain(kind, self.retained_topic(kind, camera), Vec::new());
+                    shared.outbox.retain(kind, self.retained_topic(kind, camera), Vec::new());
                 }
             });
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::rules::{Policy, WakeState};
 use crate::video::{Decimator, Packet, PacketBuffer, SAMPLE_INTERVAL};
 
@@ -169,7 +169,7 @@ impl Plan {
                 continue;
             };
             self.cursor = Some(cursor + 1);
-            if !packet.stands_alone() || self.decimator.wants(packet.at) {
+            if !packet.is_intra_only() || self.decimator.wants(packet.at) {
                 let starts_run = std::mem::take(&mut self.starts_run);
                 return Some(Step::InSequence { packet: packet.clone(), starts_run });
             }

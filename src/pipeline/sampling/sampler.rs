@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::plan::{Demand, MAX_KEYFRAME_INTERVAL, Plan, Step};
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::video::{Decoder, Error, Frame, Packet, SharedBuffer};
 
 /// Picture quality is measured on keyframes at least this far apart. Where keyframes are rare, it

@@ -24,7 +24,7 @@ impl TestedModel {
         if !loader.wants_tensorrt() {
             return Self::best(config, 1);
         }
-        let detector = loader.stand_in(1)?;
+        let detector = loader.best_without_tensorrt(1)?;
         let is_required = config.model.provider == Some(Provider::TensorRt);
         Ok(Self::new(loader, detector, 1, Upgrade::ToTensorRt { is_required }))
     }

@@ -55,7 +55,7 @@ impl WorkerPool {
     /// Starts workers with a new model, and retires the old ones. Waiting jobs keep their places.
     pub fn replace_workers(&self, model: TestedModel, cameras: usize) -> io::Result<()> {
         let (factory, mut detector) = (Arc::new(model.factory), Some(model.detector));
-        let size = inference::sessions(factory.provider, cameras);
+        let size = inference::session_count(factory.provider, cameras);
         let statuses = Vec::from_iter((0..size).map(|_| Arc::<WorkerStatus>::default()));
         *statuses[0].provider.lock() = Some(factory.provider);
         // All but the first worker open their own detectors, so that many cores don't slow the start.

@@ -1,4 +1,5 @@
-//! Faults come in time, end, and do not flap.
+//! Each fault is raised on time, is restored when its cause ends, and does not switch on and off
+//! repeatedly.
 
 use image::GrayImage;
 
@@ -6,7 +7,8 @@ use super::*;
 use crate::analysis::picture_quality::PictureQuality;
 use crate::domain::testing::room;
 
-/// A tick each second, with what `script` adds. Gives each decision with its second.
+/// Gives the rules the observations from `script` and a tick, once a second. Returns each
+/// decision's second and text.
 fn run(
     policy: &Policy,
     seconds: u64,
@@ -23,6 +25,7 @@ fn run(
     all
 }
 
+/// A keyframe with no detections, or nothing if the camera sends no video.
 fn video(is_there: bool) -> Vec<Observation> {
     Vec::from_iter(is_there.then_some(Observation::DozingKeyframe(Vec::new())))
 }
@@ -66,15 +69,21 @@ fn a_camera_that_keeps_failing_stays_in_fault_until_it_is_steady() {
     assert_eq!(events[5], (3660, "restored: no_video".into()));
 }
 
-/// A room for 100 s, then `spoilt` for 100 s, then the room again.
-fn watch(policy: &Policy, spoilt: &GrayImage, repeats: bool, reset_at: u64) -> Vec<(u64, String)> {
-    let [good, bad] =
-        [&room(0, |grey| grey), spoilt].map(|image| PictureQuality::of(image, None, true).unwrap());
+/// The decisions for 100 s of a good picture, 100 s of `bad_picture`, and 100 s of the good one
+/// again. `repeats` makes the bad picture frozen, and a reset comes at second `reset_at`.
+fn run_with_bad_picture(
+    policy: &Policy,
+    bad_picture: &GrayImage,
+    repeats: bool,
+    reset_at: u64,
+) -> Vec<(u64, String)> {
+    let [good, bad] = [&room(0, |grey| grey), bad_picture]
+        .map(|image| PictureQuality::of(image, None, true).unwrap());
     run(policy, 300, |t| {
-        let is_spoilt = (100..200).contains(&t);
+        let is_bad = (100..200).contains(&t);
         let quality = PictureQuality {
-            repeats: Some(repeats && is_spoilt && t > 100),
-            ..if is_spoilt { &bad } else { &good }.clone()
+            repeats: Some(repeats && is_bad && t > 100),
+            ..if is_bad { &bad } else { &good }.clone()
         };
         let extra = [
             (t % 2 == 0).then_some(Observation::PictureQuality(quality)),
@@ -85,7 +94,7 @@ fn watch(policy: &Policy, spoilt: &GrayImage, repeats: bool, reset_at: u64) -> V
 }
 
 #[test]
-fn a_spoilt_picture_is_one_fault_and_infrared_is_none() {
+fn a_bad_picture_is_one_fault_and_infrared_is_none() {
     let (usual, clear) = (Policy::default(), room(0, |grey| grey));
     for (reason, image, repeats) in [
         ("too_dark", room(0, |grey| grey / 20), true),
@@ -95,11 +104,14 @@ fn a_spoilt_picture_is_one_fault_and_infrared_is_none() {
         ("moved", room(52, |grey| grey), false),
     ] {
         let [raised, restored] = ["fault", "restored"].map(|kind| format!("{kind}: {reason}"));
-        expect(watch(&usual, &image, repeats, 999), &[(130, &raised), (206, &restored)]);
+        expect(
+            run_with_bad_picture(&usual, &image, repeats, 999),
+            &[(130, &raised), (206, &restored)],
+        );
         let ignoring = Policy { ignored_faults: Fault::OF_PICTURE.into(), ..Policy::default() };
-        expect(watch(&ignoring, &image, repeats, 999), &[]);
+        expect(run_with_bad_picture(&ignoring, &image, repeats, 999), &[]);
     }
-    expect(watch(&usual, &room(0, |grey| 140 - grey / 2), false, 999), &[]);
+    expect(run_with_bad_picture(&usual, &room(0, |grey| 140 - grey / 2), false, 999), &[]);
 }
 
 #[test]
@@ -113,8 +125,9 @@ fn a_picture_that_drifts_between_two_causes_is_still_one_fault() {
     expect(run(&Policy::default(), 300, script), &[(45, "fault: too_dark")]);
 }
 
-/// Whether an alarm is still open after two minutes of this quality and these boxes.
-fn holds(image: &GrayImage, repeats: bool, boxes: &[Candidate]) -> bool {
+/// Raises an alarm, and returns whether it is still open after two minutes of `image` with `boxes`
+/// detected in it.
+fn alarm_stays_open(image: &GrayImage, repeats: bool, boxes: &[Candidate]) -> bool {
     let mut camera = TestCamera::new(&Policy::default());
     play_on(&mut camera, 5, 0..5, |_| vec![small_at(0.4, 0.4)]);
     let quality =
@@ -135,12 +148,14 @@ fn a_covered_or_frozen_picture_holds_an_alarm_and_a_still_scene_does_not() {
         room(0, |grey| grey),
         [Candidate { change: Some(0.0), picture_is_still: true, ..small_at(0.4, 0.4) }],
     );
-    assert!(holds(&room(0, |_| 120), false, &[]) && holds(&clear, true, &still));
-    assert!(!holds(&clear, false, &[]) && !holds(&clear, false, &still));
+    assert!(
+        alarm_stays_open(&room(0, |_| 120), false, &[]) && alarm_stays_open(&clear, true, &still)
+    );
+    assert!(!alarm_stays_open(&clear, false, &[]) && !alarm_stays_open(&clear, false, &still));
 }
 
 #[test]
-fn a_reset_accepts_a_new_view() {
-    let events = watch(&Policy::default(), &room(52, |grey| grey), false, 150);
+fn a_reset_accepts_that_the_camera_has_moved() {
+    let events = run_with_bad_picture(&Policy::default(), &room(52, |grey| grey), false, 150);
     expect(events[..2].into(), &[(130, "fault: moved"), (166, "restored: moved")]);
 }

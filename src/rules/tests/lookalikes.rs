@@ -1,4 +1,5 @@
-//! Change, travel and confidence.
+//! Things that look like fire, such as lamps and headlights, are told from fire by how much they
+//! change, whether they travel, and how confident the detector is.
 
 use super::*;
 
@@ -6,13 +7,14 @@ fn changing(candidate: Candidate, change: f32) -> Candidate {
     Candidate { change: Some(change), ..candidate }
 }
 
+/// `candidate` with a confidence halfway between `min_confidence` and `sure_confidence`.
 fn faint(mut candidate: Candidate) -> Candidate {
     let rules = Rules::standard()[Class::Fire];
     candidate.detection.confidence = (rules.min_confidence + rules.sure_confidence) / 2.0;
     candidate
 }
 
-/// It crosses its own width each second.
+/// A fire detection at `t` seconds that moves right by its own width each second.
 fn travelling(t: f32) -> Candidate {
     small_at(0.05 * t, 0.4)
 }
@@ -38,8 +40,8 @@ fn time_before_there_is_anything_to_compare_counts_only_if_the_box_then_changes(
 #[test]
 fn a_picture_that_freezes_on_a_fire_stays_in_alarm_but_a_lamp_in_a_live_one_does_not() {
     for fire in [small_at(0.4, 0.4), faint(small_at(0.4, 0.4))] {
-        let still = |frozen| Candidate { picture_is_still: frozen, ..changing(fire, 0.0) };
-        let ends = |frozen| play(5, 60, |t| vec![if t <= 5.0 { fire } else { still(frozen) }]);
+        let still = |is_still| Candidate { picture_is_still: is_still, ..changing(fire, 0.0) };
+        let ends = |is_still| play(5, 60, |t| vec![if t <= 5.0 { fire } else { still(is_still) }]);
         assert_eq!(names(&ends(true)), [(3.0, "alarm")]);
         assert_eq!(names(&ends(false)), [(3.0, "alarm"), (35.0, "cleared")]);
     }

@@ -33,7 +33,7 @@ impl TestCamera {
     }
 }
 
-/// Confident and flickering.
+/// A fire detection that is confident, and that changes as much as real flame does.
 fn fire(rect: Rect) -> Candidate {
     let detection = Detection { class: Class::Fire, confidence: 0.8, rect };
     Candidate { detection, change: Some(0.5), from_close_look: false, picture_is_still: false }
@@ -48,7 +48,8 @@ fn small_at(x: f32, y: f32) -> Candidate {
     fire(rect(x, y, x + 0.05, y + 0.05))
 }
 
-/// Frames at `rate` a second over `span`, and each decision with its second.
+/// Gives `camera` `rate` frames a second for the seconds in `span`, each with the detections that
+/// `scene` returns for its time. Returns each decision with its time in seconds.
 fn play_on(
     camera: &mut TestCamera,
     rate: u32,
@@ -64,6 +65,7 @@ fn play_on(
         .collect()
 }
 
+/// Like [`play_on`], from time zero on a new camera with the default rules.
 fn play(rate: u32, seconds: u32, scene: impl FnMut(f32) -> Vec<Candidate>) -> Vec<(f32, Decision)> {
     play_on(&mut TestCamera::new(&Policy::default()), rate, 0..seconds, scene)
 }
@@ -105,8 +107,8 @@ fn a_fire_that_fills_the_picture_is_high_at_once() {
 #[test]
 fn growth_escalates_but_one_large_box_does_not() {
     let (small, large) = (small_at(0.4, 0.4), fire(rect(0.35, 0.35, 0.55, 0.55)));
-    let blip = play(5, 20, |t| vec![if t == 10.0 { large } else { small }]);
-    assert_eq!(names(&blip), [(3.0, "alarm")]);
+    let one_large_box = play(5, 20, |t| vec![if t == 10.0 { large } else { small }]);
+    assert_eq!(names(&one_large_box), [(3.0, "alarm")]);
     let growth = play(5, 20, |t| vec![if t >= 10.0 { large } else { small }]);
     assert_eq!((growth.len(), report(&growth[1]).severity), (2, Severity::Medium));
 }
@@ -178,7 +180,8 @@ fn a_gap_keeps_evidence_and_never_clears_an_alarm() {
     assert_eq!(camera.rules.alarm_state(), AlarmState { fire: true, ..AlarmState::default() });
 }
 
-/// Frames with the milliseconds since the one before.
+/// Random frames, each with the milliseconds since the frame before and fewer than `boxes`
+/// detections.
 fn any_footage(boxes: usize) -> impl Strategy<Value = Vec<(u64, Vec<Candidate>)>> {
     let frame = prop::collection::vec(any_rect().prop_map(fire), 0..boxes);
     prop::collection::vec((0..1500u64, frame), 0..100)
@@ -193,13 +196,13 @@ proptest! {
         rules[Class::Fire].persist = Duration::from_secs(persist);
         rules[Class::Fire].clear_after = Duration::from_secs(2);
         let (mut camera, mut at) = (TestCamera::new(&Policy { rules, ..Policy::default() }), Duration::ZERO);
-        let (mut first_seen, mut open) = (None, None);
+        let (mut first_detected, mut open) = (None, None);
         for (step, detections) in footage {
             at += Duration::from_millis(step);
-            first_seen = first_seen.or((!detections.is_empty()).then_some(at));
+            first_detected = first_detected.or((!detections.is_empty()).then_some(at));
             for decision in camera.observe(at, &Observation::Frame(detections)) {
                 let Decision::Incident(stage, report) = decision else { panic!("{decision}") };
-                prop_assert!(at - first_seen.unwrap() >= rules[Class::Fire].persist);
+                prop_assert!(at - first_detected.unwrap() >= rules[Class::Fire].persist);
                 prop_assert!(report.duration >= rules[Class::Fire].persist);
                 prop_assert_eq!(stage == Stage::Alarm, open.is_none());
                 prop_assert!(Some(report.severity) >= open);

@@ -1,4 +1,4 @@
-//! Snoozes.
+//! A snooze holds back alarms, and a fire that still burns when the snooze ends raises one.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! What wakes a camera, and what lets it doze.
+//! Which detections wake a dozing camera, and when the camera dozes again.
 
 use super::*;
 
@@ -6,7 +6,8 @@ fn seconds(value: f32) -> Duration {
     Duration::from_millis((value * 1e3).round() as u64)
 }
 
-/// The wake state after each keyframe, two seconds apart from `first`.
+/// Gives `camera` one keyframe for each of `scenes`, two seconds apart from second `first`. Returns
+/// the wake state after each.
 fn keyframes(camera: &mut TestCamera, first: u32, scenes: &[&[Candidate]]) -> Vec<WakeState> {
     let keyframe = |(scene, second): (&&[Candidate], u32)| {
         assert_eq!(
@@ -24,13 +25,13 @@ fn with(confidence: f32, change: f32, mut candidate: Candidate) -> Candidate {
 }
 
 #[test]
-fn a_confident_box_wakes_in_time_for_its_earliest_onset_and_a_faint_one_on_its_second_hit() {
-    let (sure, faint) = (small_at(0.4, 0.4), with(0.2, 0.5, small_at(0.4, 0.4)));
+fn a_confident_box_wakes_in_time_for_its_earliest_onset_and_a_faint_one_when_detected_twice() {
+    let (confident, faint) = (small_at(0.4, 0.4), with(0.2, 0.5, small_at(0.4, 0.4)));
     let states =
         |scenes: &[&[Candidate]]| keyframes(&mut TestCamera::new(&Policy::default()), 10, scenes);
     let from = seconds(10.0);
     assert_eq!(
-        states(&[&[], &[sure], &[sure]]),
+        states(&[&[], &[confident], &[confident]]),
         [
             WakeState::Dozing,
             WakeState::Suspicious { from, wake_at: seconds(12.15) },
@@ -59,20 +60,20 @@ fn a_lamp_is_dismissed_for_good_and_a_fire_on_it_wakes_the_camera_at_once() {
 }
 
 #[test]
-fn what_wakes_a_camera_for_nothing_needs_more_hits_but_a_surer_box_does_not() {
-    let (vague, mut camera) =
+fn after_needless_wakes_a_place_needs_more_sightings_unless_it_is_more_confident() {
+    let (weak, mut camera) =
         (with(0.3, 0.5, small_at(0.4, 0.4)), TestCamera::new(&Policy::default()));
     let mut now = 0;
-    let hits = [(); 6].map(|()| {
+    let sightings = [(); 6].map(|()| {
         let mut wakes = |_: &u32| {
             now += 2;
-            matches!(keyframes(&mut camera, now, &[&[vague]])[0], WakeState::Awake { .. })
+            matches!(keyframes(&mut camera, now, &[&[weak]])[0], WakeState::Awake { .. })
         };
-        let hits = (1..).find(&mut wakes);
+        let sightings = (1..).find(&mut wakes);
         play_on(&mut camera, 5, now..now + 2, |_| vec![]);
-        hits.unwrap()
+        sightings.unwrap()
     });
-    assert_eq!(hits, [2, 2, 3, 4, 5, 5]);
+    assert_eq!(sightings, [2, 2, 3, 4, 5, 5]);
     assert!(matches!(
         keyframes(&mut camera, now + 2, &[&[small_at(0.4, 0.4)]])[0],
         WakeState::Suspicious { .. }

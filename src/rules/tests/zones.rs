@@ -1,9 +1,10 @@
-//! Masks, slow zones, schedules and latches.
+//! Masks, zones with a longer `persist`, schedules and latched alarms.
 
 use super::*;
 use crate::domain::polygon::Polygon;
 
-/// A square from the top left corner that masks fire, or makes it persist for longer.
+/// A square zone in the picture's top left corner. Fire must last `persist_s` seconds there, or is
+/// masked if that is None.
 fn zone(name: &str, side: f64, persist_s: Option<u64>) -> Zone {
     let mut rules = PerClass::from_fn(|class| Some(Rules::standard()[class]));
     let slower = |seconds| ClassRules {
@@ -19,6 +20,7 @@ fn camera_with(zones: &[Zone]) -> TestCamera {
     TestCamera::new(&Policy { zones: zones.into(), ..Policy::default() })
 }
 
+/// A thin fire detection that runs from the picture's left edge to `right`.
 fn reaching(right: f32) -> Candidate {
     fire(rect(0.0, 0.4, right, 0.42))
 }

@@ -10,10 +10,10 @@ use crate::video::{self, Mp4, Packet, PacketBuffer, SAMPLE_INTERVAL};
 const BEFORE_ONSET: Duration = Duration::from_secs(3);
 const AFTER_ALARM: Duration = Duration::from_secs(5);
 
-pub struct ClipRecording {
+pub(super) struct ClipRecording {
     incident: Uuid,
     packets: Vec<Packet>,
-    /// The number of the next packet on the buffer.
+    /// The packet buffer's number for the next packet to copy.
     next: u64,
     alarm_at: Duration,
 }
@@ -32,11 +32,12 @@ impl ClipRecording {
         recording
     }
 
-    /// Takes the buffer's new packets. True once it is long enough.
+    /// Copies the buffer's new packets into the clip. Returns true once the clip is complete.
     pub fn extend(&mut self, buffer: &PacketBuffer, now: Duration) -> bool {
         let until = self.alarm_at + AFTER_ALARM;
         while let Some(packet) = buffer.get(self.next).filter(|packet| packet.at <= until) {
-            // An MP4 holds one format, so it is the one in which the alarm was seen.
+            // An MP4 file holds one video format. If the stream's format changes, keep only the
+            // part that contains the alarm.
             if self.packets.first().is_some_and(|first| !first.can_precede(packet)) {
                 if packet.at > self.alarm_at {
                     return true;
@@ -51,7 +52,8 @@ impl ClipRecording {
         now > until
     }
 
-    /// What can't be copied is encoded.
+    /// Writes the MP4 file. Packets are copied as they are if MP4 can hold their codec, and are
+    /// re-encoded otherwise.
     pub(super) fn write(self, folder: &Folder) -> anyhow::Result<()> {
         let Some(first) = self.packets.first() else { return Ok(()) };
         folder.create()?;

@@ -1,4 +1,4 @@
-//! The files, and their limits.
+//! The evidence folder: the names of its files, and the limits on their age and size.
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +26,8 @@ impl Folder {
         Self { evidence: state.join("evidence"), negatives: state.join("negatives") }
     }
 
-    /// No text from outside goes into it.
+    /// The path of one evidence file. Only a UUID goes into the name, so a request to the console
+    /// can't reach any other file.
     pub fn path(&self, incident: Uuid, part: Part) -> PathBuf {
         let ending = match part {
             Part::Snapshot => "jpg",
@@ -46,7 +47,8 @@ impl Folder {
         files::write_whole(&path, bytes).with_context(|| path.display().to_string())
     }
 
-    /// Oldest first. Files that are not ours are neither counted nor removed.
+    /// Deletes the files that are too old, and then the oldest until the rest fit the size limit.
+    /// Files that firewatchd did not write are neither counted nor deleted.
     pub(super) fn prune(&self, limits: config::Evidence) {
         let is_ours = |name: &str| {
             name.starts_with(".tmp")
@@ -67,7 +69,8 @@ impl Folder {
         files.sort();
         let mut bytes = 0;
         for (age, size, path) in files {
-            // One large clip must not take the small files before it along.
+            // Files come newest first. A file that does not fit is not counted, so that one large
+            // clip does not get every older file deleted too.
             if bytes + size <= limits.max_bytes && age <= limits.keep_for {
                 bytes += size;
             } else if let Err(error) = std::fs::remove_file(&path) {
@@ -84,7 +87,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_oldest_go_at_either_limit_and_other_peoples_files_stay() {
+    fn the_oldest_files_are_deleted_at_either_limit_and_unrelated_files_stay() {
         let state = tempfile::tempdir().unwrap();
         let folder = Folder::within(state.path());
         let paths = [1, 2, 3, 9].map(|hours| {

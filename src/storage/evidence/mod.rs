@@ -1,4 +1,5 @@
-//! What shows whether an alarm was real: a snapshot, a clip and a trace for each incident.
+//! Evidence, from which a person can tell whether an alarm was real: a snapshot, a clip and a trace
+//! of confidence and area for each incident.
 
 mod clip;
 mod folder;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::folder::{Folder, Part};
-use super::snapshot::{SIDE, jpeg};
+use super::snapshot::{MAX_SIDE, jpeg};
 use crate::config::Input;
 use crate::config::files::write_whole;
 use crate::video::{self, Poll, Source};
@@ -14,7 +14,8 @@ use crate::video::{self, Poll, Source};
 const FRAME_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_FRAMES: u32 = 6;
 
-/// Returns how many pictures it saved.
+/// Saves the incident's snapshot and some frames of its clip, each with an empty label file.
+/// Returns the number of pictures saved.
 pub fn keep_as_negatives(folder: &Folder, incident: Uuid) -> std::io::Result<usize> {
     let snapshot = std::fs::read(folder.path(incident, Part::Clean));
     let pictures = Vec::from_iter(snapshot.into_iter().chain(clip_pictures(folder, incident)));
@@ -41,7 +42,7 @@ fn clip_pictures(folder: &Folder, incident: Uuid) -> Vec<Vec<u8>> {
         }
     }
     let _ = video::decode_every(FRAME_INTERVAL, &packets, |frame| {
-        jpeg(&frame, SIDE).map(|picture| pictures.push(picture))
+        jpeg(&frame, MAX_SIDE).map(|picture| pictures.push(picture))
     });
     pictures
 }

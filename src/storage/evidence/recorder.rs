@@ -98,7 +98,8 @@ impl EvidenceRecorder {
 
     fn record_drill(&self, now: Duration, event: &Event, rules: &RuleEngine) {
         let is_live = self.latest_frame().is_some_and(|frame| now < frame.at + MAX_DRILL_FRAME_AGE);
-        // The snapshot of a real alarm must stay on the broker.
+        // A drill takes no snapshot during a real alarm, whose snapshot it would replace on the
+        // broker.
         let state = rules.alarm_state();
         if is_live && !state.fire && !state.smoke {
             self.snapshot(&event.camera, "DRILL", Vec::new(), event.incident());

@@ -9,16 +9,17 @@ use crate::domain::geometry::rounded;
 const MAX_POINTS: usize = 160;
 
 #[derive(Default)]
-pub struct Trace {
-    /// Time, confidence and area.
+pub(super) struct Trace {
+    /// Each point is a time, a confidence and a share of the picture's area.
     points: Vec<(Duration, f32, f32)>,
-    /// It widens as an incident goes on, which keeps the whole of it in few points.
+    /// The least time between points. The spacing grows during an incident, so that an incident of
+    /// any length fits in [`MAX_POINTS`].
     spacing: Duration,
     alarm_at: Option<Duration>,
 }
 
 impl Trace {
-    /// `best` is the frame's most confident box of the class.
+    /// Adds a point for one frame. `best` is the frame's most confident detection of the class.
     pub fn add(&mut self, at: Duration, best: Option<Detection>) {
         if self.points.last().is_some_and(|(then, ..)| at < *then + self.spacing) {
             return;
@@ -37,13 +38,14 @@ impl Trace {
         self.spacing = at.saturating_sub(self.points[0].0) / self.points.len() as u32;
     }
 
-    /// An incident begins. What led up to it is kept.
+    /// Marks the alarm at `at`, and drops the points from more than 3 s before the fire's onset.
     pub fn begin(&mut self, at: Duration, burning_for: Duration) {
         self.points.retain(|(then, ..)| *then + burning_for + Duration::from_secs(3) >= at);
         self.alarm_at = Some(at);
     }
 
-    /// As JSON rows of seconds from the alarm, confidence and area. None outside an incident.
+    /// The trace as JSON rows of seconds since the alarm, confidence and area. `None` outside an
+    /// incident.
     pub fn rows(&self) -> Option<String> {
         let alarm_at = seconds(self.alarm_at?);
         let row = |&(at, confidence, area): &(Duration, f32, f32)| {

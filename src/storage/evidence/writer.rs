@@ -12,11 +12,12 @@ use super::folder::{Folder, Part};
 use super::snapshot::Snapshot;
 use crate::config;
 
-/// Jobs hold decoded frames or seconds of video.
-const QUEUE: usize = 128;
+/// The length of each thread's queue. The queues are bounded because each job holds a decoded frame
+/// or seconds of video.
+const QUEUE_LENGTH: usize = 128;
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
-/// After a failed write, the disk is at fault for this long, unless a later one succeeds.
-const SUSPECT_FOR: Duration = Duration::from_secs(60);
+/// A failed write counts as a `storage` fault for this long, unless a later write succeeds.
+const FAULT_DURATION: Duration = Duration::from_secs(60);
 
 enum Job {
     Pictures(Uuid, [(Part, Vec<u8>); 2]),
@@ -37,7 +38,8 @@ pub struct EvidenceWriter {
     shared: Arc<Mutex<Shared>>,
 }
 
-fn offer<T>(queue: &SyncSender<T>, job: T) {
+/// Queues a job, or drops it if the queue is full, so that a slow disk never blocks a camera.
+fn enqueue<T>(queue: &SyncSender<T>, job: T) {
     if queue.try_send(job).is_err() {
         tracing::warn!("evidence can't be stored as fast as it comes; some is left out");
     }
@@ -52,8 +54,8 @@ impl EvidenceWriter {
         publish: impl Fn(&str, &[u8]) + Send + 'static,
     ) -> std::io::Result<(Self, Vec<std::thread::JoinHandle<()>>)> {
         let shared = Arc::new(Mutex::new(Shared { limits, failed_at: None }));
-        let (snapshots, to_draw) = mpsc::sync_channel::<Snapshot>(QUEUE);
-        let (jobs, to_store) = mpsc::sync_channel(QUEUE);
+        let (snapshots, to_draw) = mpsc::sync_channel::<Snapshot>(QUEUE_LENGTH);
+        let (jobs, to_store) = mpsc::sync_channel(QUEUE_LENGTH);
         let (drawn, state) = (jobs.clone(), shared.clone());
         let draw = move || {
             for snapshot in to_draw {
@@ -64,7 +66,7 @@ impl EvidenceWriter {
                         snapshot
                             .keep_as
                             .into_iter()
-                            .for_each(|id| offer(&drawn, Job::Pictures(id, parts.clone())));
+                            .for_each(|id| enqueue(&drawn, Job::Pictures(id, parts.clone())));
                     }
                     Err(error) => {
                         tracing::warn!("camera {}: no snapshot: {error}", snapshot.camera)
@@ -81,25 +83,25 @@ impl EvidenceWriter {
         };
         let spawn = || std::thread::Builder::new().name("evidence".into());
         let threads = vec![spawn().spawn(draw)?, spawn().spawn(store)?];
-        offer(&jobs, Job::Prune);
+        enqueue(&jobs, Job::Prune);
         Ok((Self { snapshots, jobs, shared }, threads))
     }
 
     pub fn set_limits(&self, limits: config::Evidence) {
         self.shared.lock().limits = limits;
-        offer(&self.jobs, Job::Prune);
+        enqueue(&self.jobs, Job::Prune);
     }
 
     pub(super) fn snapshot(&self, snapshot: Snapshot) {
-        offer(&self.snapshots, snapshot);
+        enqueue(&self.snapshots, snapshot);
     }
 
     pub(super) fn clip(&self, recording: ClipRecording) {
-        offer(&self.jobs, Job::Clip(recording));
+        enqueue(&self.jobs, Job::Clip(recording));
     }
 
     pub fn is_at_fault(&self) -> bool {
-        self.shared.lock().failed_at.is_some_and(|then| then.elapsed() < SUSPECT_FOR)
+        self.shared.lock().failed_at.is_some_and(|then| then.elapsed() < FAULT_DURATION)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Reads past incidents, beside the thread that writes them.
+//! Reads past incidents for the console, through a read-only connection of its own, so that
+//! browsing does not queue behind the journal's writer thread.
 
 use std::path::Path;
 
@@ -8,15 +9,18 @@ use serde_json::Value;
 
 use super::store::{BUSY_WAIT, FILE};
 
-const PAGE: u32 = 30;
+const PAGE_LENGTH: u32 = 30;
 const COLUMNS: &str = "seq, alarm, latest, is_false";
 
 #[derive(Serialize)]
 pub struct Summary {
-    /// Higher for later incidents.
+    /// The incident's sequence number, which is higher for later incidents.
     pub number: i64,
+    /// The event that opened the incident.
     pub alarm: Value,
+    /// The incident's most recent event.
     pub latest: Value,
+    /// Whether a person has marked the incident as a false alarm.
     pub is_false: bool,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub trace: Value,
@@ -43,15 +47,15 @@ impl History {
         Ok(Self(connection))
     }
 
-    /// Newest first, from the one `before` this number.
+    /// One page of incidents, newest first. With `before`, only those with a lower number.
     pub fn page(
         &self,
         camera: Option<&str>,
         before: Option<i64>,
     ) -> rusqlite::Result<Vec<Summary>> {
-        let whose = if camera.is_some() { "camera = ?1" } else { "?1 IS NULL" };
+        let camera_filter = if camera.is_some() { "camera = ?1" } else { "?1 IS NULL" };
         let query = format!(
-            "SELECT {COLUMNS} FROM incidents WHERE {whose} AND seq < ?2 ORDER BY seq DESC LIMIT {PAGE}"
+            "SELECT {COLUMNS} FROM incidents WHERE {camera_filter} AND seq < ?2 ORDER BY seq DESC LIMIT {PAGE_LENGTH}"
         );
         self.0
             .prepare(&query)?

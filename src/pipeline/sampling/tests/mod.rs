@@ -5,7 +5,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::plan::{Demand, Plan, Step};
-use crate::analysis::history::SamplingMode;
+use crate::analysis::sampling_mode::SamplingMode;
 use crate::domain::testing::seeded;
 use crate::rules::{Policy, WakeState};
 use crate::video::{Packet, PacketBuffer};

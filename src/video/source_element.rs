@@ -1,4 +1,5 @@
-//! The element that each kind of input starts with. Users' text only ever goes into properties.
+//! Creates the GStreamer element that reads from an RTSP camera, an HTTP camera or a file. Users'
+//! text goes only into element properties, so GStreamer never parses it as a pipeline description.
 
 use std::path::Path;
 use std::sync::{Arc, Once};
@@ -7,18 +8,18 @@ use gst::prelude::*;
 use gst::{Element, ElementFactory};
 use parking_lot::Mutex;
 
-use super::Error;
-use super::pipeline::Notes;
+use super::error::Error;
+use super::stream_info::StreamInfo;
 use crate::config::{Input, Remote, Transport};
 
-/// The element's name.
-pub(super) const SOURCE: &str = "source";
-/// How long UDP packets may take to come back into order.
+/// The source element's name, by which its error messages are told from those of other elements.
+pub(super) const SOURCE_NAME: &str = "source";
+/// How long the RTSP source waits for UDP packets that arrive out of order, in milliseconds.
 const JITTER_MS: u32 = 200;
 
-pub(super) fn build(input: &Input, notes: &Arc<Mutex<Notes>>) -> Result<Element, Error> {
+pub(super) fn build(input: &Input, info: &Arc<Mutex<StreamInfo>>) -> Result<Element, Error> {
     match input {
-        Input::Rtsp(remote, transport) => rtsp_source(remote, *transport, notes),
+        Input::Rtsp(remote, transport) => rtsp_source(remote, *transport, info),
         Input::Http(remote) => {
             let source = remote_source("souphttpsrc", remote)?;
             source.set_properties(&[("is-live", &true), ("do-timestamp", &true), ("retries", &0)]);
@@ -28,9 +29,10 @@ pub(super) fn build(input: &Input, notes: &Arc<Mutex<Notes>>) -> Result<Element,
     }
 }
 
-/// GLib sets each type up on first use. If one thread registers a type that has interfaces while
-/// another initialises a class that mentions it, both deadlock, and then so does every camera. Its
-/// network types are like that, so one thread sets them all up before any camera connects.
+/// Initialises GLib's network types on one thread, before any camera connects. GLib otherwise
+/// initialises each type on first use, and deadlocks if one thread registers a type that has
+/// interfaces while another initialises a class that mentions that type. Every camera would then
+/// hang.
 fn set_up_network_types() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -49,7 +51,7 @@ fn set_up_network_types() {
         for kind in types {
             gst::glib::Class::<gst::glib::Object>::from_type(kind);
         }
-        // Each of these loads modules with more types.
+        // The resolvers and the TLS backend each load modules that register more types.
         let _ = (gio::Resolver::default(), gio::ProxyResolver::default());
         let tls = gio::TlsBackend::default();
         gio::prelude::TlsBackendExt::client_connection_type(&tls);
@@ -66,10 +68,11 @@ fn file_source(path: &Path) -> Result<Element, Error> {
         return Err(Error::Empty);
     }
     std::fs::File::open(path).map_err(Error::Unreadable)?;
-    // As a URI, because the `location` property can't hold a name that is not UTF-8.
+    // The path is given as a URI, because the `location` property can't hold a name that is not
+    // UTF-8.
     let absolute = std::path::absolute(path).map_err(Error::Unreadable)?;
     let source = gst::glib::filename_to_uri(absolute, None)
-        .and_then(|uri| Element::make_from_uri(gst::URIType::Src, &uri, Some(SOURCE)));
+        .and_then(|uri| Element::make_from_uri(gst::URIType::Src, &uri, Some(SOURCE_NAME)));
     source.map_err(|error| Error::Setup(error.to_string()))
 }
 
@@ -77,7 +80,7 @@ fn remote_source(factory: &str, remote: &Remote) -> Result<Element, Error> {
     set_up_network_types();
     let location = remote.address.expose().as_str();
     let source =
-        ElementFactory::make(factory).name(SOURCE).property("location", location).build()?;
+        ElementFactory::make(factory).name(SOURCE_NAME).property("location", location).build()?;
     if let Some(login) = &remote.login {
         source.set_property("user-id", &login.username);
         source.set_property("user-pw", login.password.expose());
@@ -93,7 +96,7 @@ fn remote_source(factory: &str, remote: &Remote) -> Result<Element, Error> {
 fn rtsp_source(
     remote: &Remote,
     transport: Transport,
-    notes: &Arc<Mutex<Notes>>,
+    info: &Arc<Mutex<StreamInfo>>,
 ) -> Result<Element, Error> {
     let source = remote_source("rtspsrc", remote)?;
     source.set_property("latency", JITTER_MS);
@@ -104,7 +107,8 @@ fn rtsp_source(
             Transport::Udp => "udp",
         },
     );
-    let (chosen, notes) = (Mutex::new(None), notes.clone());
+    // Ask the camera for its first video track only, and for no audio or metadata.
+    let (chosen, info) = (Mutex::new(None), info.clone());
     source.connect("select-stream", false, move |values| {
         let track = values.get(1).and_then(|value| value.get::<u32>().ok());
         let caps = values.get(2).and_then(|value| value.get::<gst::Caps>().ok());
@@ -113,7 +117,7 @@ fn rtsp_source(
         });
         let mut chosen = chosen.lock();
         *chosen = chosen.or(track.filter(|_| is_video));
-        notes.lock().describes_no_video = chosen.is_none();
+        info.lock().describes_no_video = chosen.is_none();
         Some((*chosen == track).to_value())
     });
     Ok(source)

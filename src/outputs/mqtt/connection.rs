@@ -1,5 +1,5 @@
-//! One connection. One message is in flight at a time, which keeps order and pairs each with its
-//! acknowledgement.
+//! One open connection to the broker. Only one message is in flight at a time, which keeps messages
+//! in order and shows which one an acknowledgement is for.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,16 +9,17 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{Error, Message};
+use super::error::Error;
+use super::message::Message;
 
 const ACK_WAIT: Duration = Duration::from_secs(10);
 const MAX_UNREAD: usize = 1024;
 const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 /// What the connection's polling task reports.
-pub(super) enum Notice {
+pub(super) enum ConnectionEvent {
     Connected,
-    /// With the reason, if the broker refused the message.
+    /// The broker has answered a publish. Holds the reason if the broker refused the message.
     Acknowledged(Option<String>),
     Received(Message),
     Closed(Error),
@@ -29,9 +30,9 @@ pub(super) enum Client {
     V3(rumqttc::AsyncClient),
 }
 
-pub(super) struct Link {
+pub(super) struct Connection {
     client: Client,
-    notices: mpsc::Receiver<Notice>,
+    events: mpsc::Receiver<ConnectionEvent>,
     poller: JoinHandle<()>,
     /// Messages that arrived while an acknowledgement was awaited.
     unread: VecDeque<Message>,
@@ -41,15 +42,15 @@ fn broken(cause: impl ToString) -> Error {
     Error::Broken(cause.to_string())
 }
 
-impl Link {
+impl Connection {
     pub async fn open(
         client: Client,
-        notices: mpsc::Receiver<Notice>,
+        events: mpsc::Receiver<ConnectionEvent>,
         poller: JoinHandle<()>,
     ) -> Result<Self, Error> {
-        let mut link = Self { client, notices, poller, unread: VecDeque::new() };
-        while !matches!(link.next().await?, Notice::Connected) {}
-        Ok(link)
+        let mut connection = Self { client, events, poller, unread: VecDeque::new() };
+        while !matches!(connection.next().await?, ConnectionEvent::Connected) {}
+        Ok(connection)
     }
 
     pub fn version(&self) -> &'static str {
@@ -59,10 +60,10 @@ impl Link {
         }
     }
 
-    async fn next(&mut self) -> Result<Notice, Error> {
-        match self.notices.recv().await {
-            Some(Notice::Closed(error)) => Err(error),
-            notice => notice.ok_or_else(|| broken("closed")),
+    async fn next(&mut self) -> Result<ConnectionEvent, Error> {
+        match self.events.recv().await {
+            Some(ConnectionEvent::Closed(error)) => Err(error),
+            event => event.ok_or_else(|| broken("closed")),
         }
     }
 
@@ -89,11 +90,11 @@ impl Link {
         let answer = async {
             loop {
                 match self.next().await? {
-                    Notice::Acknowledged(None) => return Ok(()),
-                    Notice::Acknowledged(Some(reason)) => {
+                    ConnectionEvent::Acknowledged(None) => return Ok(()),
+                    ConnectionEvent::Acknowledged(Some(reason)) => {
                         return Err(Error::Refused { topic, reason });
                     }
-                    Notice::Received(message) if self.unread.len() < MAX_UNREAD => {
+                    ConnectionEvent::Received(message) if self.unread.len() < MAX_UNREAD => {
                         self.unread.push_back(message);
                     }
                     _ => {}
@@ -109,13 +110,13 @@ impl Link {
             if let Some(message) = self.unread.pop_front() {
                 return Ok(message);
             }
-            if let Notice::Received(message) = self.next().await? {
+            if let ConnectionEvent::Received(message) = self.next().await? {
                 return Ok(message);
             }
         }
     }
 
-    /// Leaves politely, so that the broker discards the last will.
+    /// Sends DISCONNECT before closing, so that the broker does not publish the last will.
     pub async fn close(mut self) {
         let asked = match &self.client {
             Client::V5(client) => client.try_disconnect().is_ok(),
@@ -125,7 +126,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for Connection {
     fn drop(&mut self) {
         self.poller.abort();
     }
