@@ -1,6 +1,6 @@
 """The CPU and memory that one camera costs under firewatchd and under Ultralytics.
 
-They all watch the same RTSP stream at the same time.
+Both programs read the same RTSP stream at the same time.
 """
 
 import argparse
@@ -8,41 +8,46 @@ import tempfile
 import time
 from pathlib import Path
 
-from footage import PEER, Footage
+from footage import ULTRALYTICS, Footage
+from rig.rtsp_server import RtspServer, file_stream
 from rig.site import Site, camera
 
 SETTLE_S = 8
-LOG = "info,ort=off,firewatchd::watch=debug"
+LOG_FILTER = "info,ort=off,firewatchd=debug"
+FRAME_LINE = "analysed"
+"""Each program logs a line with this word for every frame that it analyses."""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    Footage.options(parser)
+    Footage.add_options(parser)
     parser.add_argument("--awake", action="store_true", help="add a daemon that never dozes")
     parser.add_argument("--seconds", type=int, default=60)
     args = parser.parse_args()
-    stream = Footage.chosen(args).quiet_for(args.seconds + 90)
+    footage = Footage.from_options(args)
+    stream = footage.quiet_for(args.seconds + 90)
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
-        url = site.rtsp_server(s=stream) + "s"
-        contenders = {"ultralytics": site.start(*PEER, "watch", url)}
-        contenders["ultralytics"].says("analysed")
+        url = RtspServer(site, road=file_stream(stream, footage.codec)).url("road")
+        programs = {"ultralytics": site.start(*ULTRALYTICS, "watch", url)}
+        programs["ultralytics"].wait_for_log(FRAME_LINE)
         for name, setting in [("firewatchd", ""), ("awake", "doze = false")][: 1 + args.awake]:
-            (site.folder / name).mkdir()
-            own = site.enter_context(Site(site.folder / name))
-            contenders[name] = own.daemon(setting, camera("a", url), env={"RUST_LOG": LOG})
-            contenders[name].says("analysed")
+            programs[name] = site.subsite(name).daemon(
+                setting, camera("a", url), env={"RUST_LOG": LOG_FILTER}
+            )
+            programs[name].wait_for_log(FRAME_LINE)
         time.sleep(SETTLE_S)
         before = {
-            name: (each.cpu_s(), each.log().count("analysed")) for name, each in contenders.items()
+            name: (each.cpu_s(), each.log().count(FRAME_LINE)) for name, each in programs.items()
         }
         time.sleep(args.seconds)
-        used = {name: each.cpu_s() - before[name][0] for name, each in contenders.items()}
-        for name, each in contenders.items():
-            frames = each.log().count("analysed") - before[name][1]
+        used = {name: each.cpu_s() - before[name][0] for name, each in programs.items()}
+        for name, each in programs.items():
+            frames = each.log().count(FRAME_LINE) - before[name][1]
             print(
                 f"{name:12}{used[name] / args.seconds:6.1%} of a core, 1/"
-                f"{used['ultralytics'] / used[name]:.1f} of the peer's; "
-                f"{frames / args.seconds:.2f} a second; {each.memory_info().rss / 1e6:.0f} MB"
+                f"{used['ultralytics'] / used[name]:.1f} of Ultralytics'; "
+                f"{frames / args.seconds:.2f} frames a second; "
+                f"{each.memory_info().rss / 1e6:.0f} MB"
             )
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rig import ROOT, ffmpeg
 
-WORK = ROOT / "target/bench"
-PEER: list[str | Path] = [sys.executable, ROOT / "benches/ultralytics_peer.py"]
+CACHE = ROOT / "target/bench"
+ULTRALYTICS: list[str | Path] = [sys.executable, ROOT / "benches/ultralytics_peer.py"]
 KILOBITS = {"640x360": 800, "1920x1080": 4000, "3840x2160": 8000}
 
 
@@ -20,39 +20,46 @@ class Footage:
     traffic: str
 
     @staticmethod
-    def options(parser: argparse.ArgumentParser) -> None:
+    def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--clips", type=Path, required=True, help="the labelled clips' folder")
         parser.add_argument("--size", choices=KILOBITS, default="1920x1080", help="4K is H.265")
         parser.add_argument("--keyframes", type=int, default=2, metavar="SECONDS")
         parser.add_argument("--traffic", default="london_junction_1", help="the quiet clip")
 
     @staticmethod
-    def chosen(args: argparse.Namespace) -> "Footage":
+    def from_options(args: argparse.Namespace) -> "Footage":
         return Footage(args.clips.resolve(), args.size, args.keyframes, args.traffic)
 
+    @property
+    def codec(self) -> str:
+        return "h265" if self.size == "3840x2160" else "h264"
+
     def encode(self, name: str, inset: str = "", from_s: float = 0) -> Path:
-        """25 frames a second, with sensor noise. `inset` filters a clip of fire into a corner."""
-        codec = "h265" if self.size == "3840x2160" else "h264"
-        target = WORK / f"{self.traffic}-{name}-{self.size}-{self.keyframes_s}-{codec}.mp4"
+        """The traffic clip at 25 frames a second, with sensor noise.
+
+        If `inset` is given, a clip of a fire goes through that ffmpeg filter, and is laid over the
+        road from `from_s` on.
+        """
+        target = CACHE / f"{self.traffic}-{name}-{self.size}-{self.keyframes_s}-{self.codec}.mp4"
         if target.exists():
             return target
-        WORK.mkdir(parents=True, exist_ok=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         graph = f"[0]scale={self.size},setsar=1,fps=25"
         if inset:
             width = int(self.size.split("x")[0]) // 3
             graph += f"[road];[1]{inset},scale={width}:-2[inset];"
             graph += f"[road][inset]overlay=W/2:H/4:enable='gte(t,{from_s})'"
         rate, group = f"{KILOBITS[self.size]}k", 25 * self.keyframes_s
-        coder = {
+        encoder = {
             "h264": "-preset veryfast -sc_threshold 0",
             "h265": "-c:v libx265 -preset ultrafast -x265-params log-level=none:open-gop=0",
-        }[codec]
+        }[self.codec]
         ffmpeg(
-            partial := WORK / "partial.mp4",
+            partial := CACHE / "partial.mp4",
             *("-stream_loop -1 -i", self.clips / f"{self.traffic}.mp4"),
             *("-stream_loop -1 -i", self.clips / "roadside_car_fire.mp4"),
             f"-filter_complex {graph},noise=alls=6:allf=t -t {max(8, self.keyframes_s)}",
-            f"{coder} -bf 0 -g {group} -b:v {rate} -maxrate {rate} -bufsize {rate}",
+            f"{encoder} -bf 0 -g {group} -b:v {rate} -maxrate {rate} -bufsize {rate}",
         )
         return partial.replace(target)
 
@@ -63,11 +70,11 @@ class Footage:
         return self.encode(f"fire{from_s}", "null", from_s)
 
     def look_alike(self) -> Path:
-        """A still picture of that fire."""
+        """The road with a still picture of a fire, which wakes the camera but must not alarm."""
         return self.encode("poster", "trim=end_frame=1")
 
     def quiet_for(self, seconds: float) -> Path:
         quiet = self.quiet()
         return ffmpeg(
-            WORK / f"long-{quiet.name}", "-stream_loop -1 -i", quiet, f"-c copy -t {seconds}"
+            CACHE / f"long-{quiet.name}", "-stream_loop -1 -i", quiet, f"-c copy -t {seconds}"
         )

@@ -1,7 +1,8 @@
-"""What dozing adds to the time to alarm, for fires lit after two quiet minutes.
+"""How much later a dozing camera alarms than one that is always awake.
 
-Each is lit at a random point between keyframes. The same recording is scanned dozing and awake;
-awake, only from 12 s before the fire, as what it saw earlier is forgotten by then.
+Each fire starts after two quiet minutes, at a random point between keyframes. The recording is
+scanned once with dozing and once without. The second scan starts only 12 s before the fire, since
+earlier frames make no difference to a camera that is awake.
 """
 
 import argparse
@@ -12,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig import ffmpeg
-from rig.site import scan
+from rig.site import Site
 
-FIRES = {
+BACKGROUND_OF_FIRE = {
     "roadside_car_fire": "car_park_1",
     "model_fire_yard": "slip_road",
     "log_fire_close": "lab_red_bag_1",
@@ -25,15 +26,20 @@ KINDS = {
     "intermittent": ("0", "lt(mod(t-{lit},1.7),1.1)"),
     "on a lamp": ("1", "1"),
 }
-"""When a still of the fire shows, which the detector takes for one, and when the fire does."""
+"""Two ffmpeg conditions: when a still picture of the fire shows, and when the real fire shows.
+
+The still picture stands in for a lamp that the detector mistakes for a fire.
+"""
 
 
-def delays(clips: Path, fire: str, kind: str, keyframes_s: int, lit_s: float) -> list[float | None]:
-    """Dozing, and awake."""
+def delays(
+    clips: Path, fire: str, kind: str, keyframes_s: int, onset_s: float
+) -> list[float | None]:
+    """The seconds from onset to alarm, with dozing and without. None means no alarm."""
     lamp, burns = KINDS[kind]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for piece, seconds, lit in (("quiet", PIECE_S, 99.0), ("fire", BURN_S, lit_s)):
+    with tempfile.TemporaryDirectory() as name, Site(Path(name)) as site:
+        folder = site.folder
+        for piece, seconds, lit in (("quiet", PIECE_S, 99.0), ("fire", BURN_S, onset_s)):
             graph = (
                 "[1]scale=240:-2,split[moving][first];[first]trim=end_frame=1[still];"
                 f"[0]scale=640:360,setsar=1,fps=15[view];[view][still]overlay=320:90:enable={lamp}[lit];"
@@ -41,7 +47,7 @@ def delays(clips: Path, fire: str, kind: str, keyframes_s: int, lit_s: float) ->
             )
             ffmpeg(
                 folder / f"{piece}.mp4",
-                *("-stream_loop -1 -i", clips / f"{FIRES[fire]}.mp4"),
+                *("-stream_loop -1 -i", clips / f"{BACKGROUND_OF_FIRE[fire]}.mp4"),
                 *("-stream_loop -1 -i", clips / f"{fire}.mp4"),
                 f"-filter_complex {graph} -t {seconds} -preset ultrafast -g {15 * keyframes_s}",
             )
@@ -52,35 +58,35 @@ def delays(clips: Path, fire: str, kind: str, keyframes_s: int, lit_s: float) ->
             video = ffmpeg(folder / "all.mp4", "-f concat -i", folder / "list", "-c copy")
             alarms = [
                 e["offset_s"]
-                for e in scan("--config", folder / "config", video)
+                for e in site.scan("--config", folder / "config", video)
                 if e["type"] == "alarm"
             ]
-            found.append(alarms[0] - pieces * PIECE_S - lit_s if alarms else None)
+            found.append(alarms[0] - pieces * PIECE_S - onset_s if alarms else None)
         return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clips", type=Path, required=True, help="the labelled clips' folder")
-    clips, chance = parser.parse_args().clips, random.Random(1)
+    clips, rng = parser.parse_args().clips, random.Random(1)
     with ThreadPoolExecutor(2) as pool:
         for keyframes_s in (1, 2, 4):
             cases = [
-                (fire, kind, keyframes_s, round(chance.uniform(0, 4), 2))
-                for fire in FIRES
+                (fire, kind, keyframes_s, round(rng.uniform(0, 4), 2))
+                for fire in BACKGROUND_OF_FIRE
                 for kind in KINDS
             ]
             results = list(pool.map(lambda case: delays(clips, *case), cases))
-            for (fire, kind, _, lit_s), pair in zip(cases, results, strict=True):
+            for (fire, kind, _, onset_s), pair in zip(cases, results, strict=True):
                 print(
-                    f"  {fire}, {kind}, lit at {lit_s}: dozing, awake:",
+                    f"  {fire}, {kind}, lit at {onset_s}: dozing, awake:",
                     *(s and round(s, 1) for s in pair),
                 )
             both = [(a, b) for a, b in results if a is not None and b is not None]
             lost = sum(a is None and b is not None for a, b in results)
             dozing, awake = zip(*both, strict=True)
             print(
-                f"keyframes every {keyframes_s} s: {lost} lost;",
+                f"keyframes every {keyframes_s} s: {lost} missed only when dozing;",
                 f"median {statistics.median(dozing):.1f} s against {statistics.median(awake):.1f};",
                 f"worst {max(dozing):.1f} against {max(awake):.1f};",
                 f"at most {max(a - b for a, b in both):.1f} s later",

@@ -1,4 +1,4 @@
-"""Many cameras on one box: their cost, the time to alarm, and how the console keeps up."""
+"""Many cameras on one computer: their cost, the time to alarm, and the console's response times."""
 
 import argparse
 import json
@@ -12,16 +12,17 @@ from pathlib import Path
 import psutil
 from footage import Footage
 from rig.broker import Broker, Subscriber
-from rig.fleet import RATE, Camera, Fleet, load
-from rig.site import HTTP, Process, Site, camera
+from rig.process import Process
+from rig.scripted_camera import FRAME_RATE, CameraServer, ScriptedCamera, load_frames
+from rig.site import HTTP, Site
 
-LIT_S = (0.2, 1.0, 1.8)
-"""After a keyframe."""
+ONSETS_S = (0.2, 1.0, 1.8)
+"""How long after a keyframe each fire starts."""
 LOOK_ALIKES = 12
 INCIDENTS = 10_000
 
 
-def cost(daemon: Process, cameras: int, seconds: float) -> None:
+def print_cost(daemon: Process, cameras: int, seconds: float) -> None:
     server = psutil.Process()
     before = daemon.cpu_s(), sum(server.cpu_times()[:2])
     time.sleep(seconds)
@@ -34,31 +35,31 @@ def cost(daemon: Process, cameras: int, seconds: float) -> None:
     )
 
 
-def ignite(
-    footage: Footage, cameras: list[Camera], subscriber: Subscriber, look_alikes: int
+def time_alarms(
+    footage: Footage, cameras: list[ScriptedCamera], subscriber: Subscriber, look_alikes: int
 ) -> None:
     """Each fire is on another camera, and is put out before the next."""
-    quiet, poster, delays = cameras[0].scene, load(footage.look_alike()), []
-    for lit_s in LIT_S:
+    quiet, poster, delays = cameras[0].scene, load_frames(footage.look_alike()), []
+    for onset_s in ONSETS_S:
         index, fire = (
             len(subscriber.events(type="alarm", **{"class": "fire"})),
-            load(footage.fire(lit_s)),
+            load_frames(footage.fire(onset_s)),
         )
         others = cameras[len(cameras) - look_alikes :]
         for each, scene in [(cameras[index], fire), *((other, poster) for other in others)]:
-            each.cued = scene
-        alarm = subscriber.event(type="alarm", camera=f"c{index}", **{"class": "fire"})
-        delays.append(alarm["heard_at"] - (cameras[index].cued_at or 0) - lit_s)
+            each.next_frames = scene
+        alarm = subscriber.wait_for_event(type="alarm", camera=f"c{index}", **{"class": "fire"})
+        delays.append(alarm["received_at"] - (cameras[index].switched_at or 0) - onset_s)
         for each in [cameras[index], *others]:
-            each.cued = quiet
+            each.next_frames = quiet
         time.sleep(footage.keyframes_s + 1)
         subscriber.command(f"c{index}", action="reset")
-        # Until the fire's camera dozes, and the look-alikes are new again.
+        # Lets the fire's camera doze again, and the daemon forget the look-alikes.
         time.sleep(8)
     print(f"with {look_alikes} look-alikes, alarms after", *(f"{s:.1f}" for s in delays), "s")
 
 
-def browse(site: Site, alarm: dict[str, object]) -> None:
+def time_console(site: Site, alarm: dict[str, object]) -> None:
     rows = []
     for _ in range(INCIDENTS):
         event = json.dumps(alarm | {"incident": (name := str(uuid.uuid4()))})
@@ -95,36 +96,35 @@ def browse(site: Site, alarm: dict[str, object]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    Footage.options(parser)
+    Footage.add_options(parser)
     parser.add_argument("--cameras", type=int, nargs="+", default=[4, 12, 24, 48])
     parser.add_argument(
-        "--seconds", type=int, default=600, help="for the last count; others get 20"
+        "--seconds", type=int, default=600, help="with the most cameras; other runs take 20"
     )
-    parser.add_argument("--fires", action="store_true", help="light fires, and browse, at the end")
+    parser.add_argument("--fires", action="store_true", help="also time alarms and the console")
     args = parser.parse_args()
-    footage = Footage.chosen(args)
-    quiet = load(footage.quiet())
+    footage = Footage.from_options(args)
+    quiet = load_frames(footage.quiet())
     for count in args.cameras:
         with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
-            broker, group = Broker(site), RATE * footage.keyframes_s
-            # Real cameras' keyframes don't come in step.
+            broker, group = Broker(site), FRAME_RATE * footage.keyframes_s
+            # Real cameras do not send their keyframes at the same moment.
             cameras = [
-                Camera(quiet, start=-(n * group // count % (2 * RATE))) for n in range(count)
+                ScriptedCamera(quiet, first_frame=-(n * group // count % (2 * FRAME_RATE)))
+                for n in range(count)
             ]
-            subscriber, fleet = Subscriber(broker), Fleet(cameras)
-            daemon = site.daemon(
-                broker.table, *(camera(f"c{n}", fleet.url(n)) for n in range(count))
-            )
-            daemon.says("decoding with", count)
+            subscriber, server = Subscriber(broker), CameraServer(cameras)
+            daemon = site.daemon(broker.table, *server.tables())
+            daemon.wait_for_log("decoding with", times=count)
             time.sleep(12)
             is_last = count == args.cameras[-1]
-            cost(daemon, count, args.seconds if is_last else 20)
+            print_cost(daemon, count, args.seconds if is_last else 20)
             print("events so far:", len(subscriber.events()), flush=True)
             if is_last and args.fires:
-                ignite(footage, cameras, subscriber, 0)
+                time_alarms(footage, cameras, subscriber, 0)
                 if count > 2 * LOOK_ALIKES:
-                    ignite(footage, cameras, subscriber, LOOK_ALIKES)
-                browse(site, subscriber.event(type="alarm"))
+                    time_alarms(footage, cameras, subscriber, LOOK_ALIKES)
+                time_console(site, subscriber.wait_for_event(type="alarm"))
                 alarmed = sorted({event["camera"] for event in subscriber.events(type="alarm")})
                 faults = [event["reason"] for event in subscriber.events(type="fault")]
                 print(

@@ -1,4 +1,4 @@
-"""Ultralytics at its cheapest on a CPU: OpenVINO, INT8, 640×384.
+"""Ultralytics for comparison, in its fastest setup on a CPU: OpenVINO, INT8, 640×384.
 
 usage: ultralytics_peer.py export WEIGHTS DATA   quantises a stock two-class YOLOv8n, once
        ultralytics_peer.py watch URL             prints a line for each frame that it analyses
@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-# OpenVINO reports no usage where CI is set.
+# Setting CI turns off OpenVINO's telemetry.
 os.environ.update(CI="true", YOLO_OFFLINE="1", OPENCV_FFMPEG_CAPTURE_OPTIONS="rtsp_transport;tcp")
 
 import cv2  # noqa: E402
@@ -44,7 +44,7 @@ def export(weights: Path, data: Path) -> None:
 
 
 def watch(url: str) -> None:
-    # One core is cheapest for a camera, and all of them fastest for a file.
+    # A live camera costs least CPU on one core, and a file is fastest on all cores.
     if "://" in url:
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     cores = len(os.sched_getaffinity(0))

@@ -2,7 +2,7 @@
 
 usage: python demo/render.py    (needs NumPy, OpenCV and ffmpeg)
 
-Everything is drawn from seeded noise. No detector may be trained on the result.
+Everything is drawn from seeded noise. The files test the detector, so never train on them.
 """
 
 import subprocess
@@ -27,7 +27,7 @@ Y, X = np.indices((HEIGHT, WIDTH), np.float32)
 
 
 def noise(blur: float) -> np.ndarray:
-    """Noise of unit spread that tiles, with features about `blur` pixels wide."""
+    """Tileable noise with a standard deviation of 1, and features about `blur` pixels wide."""
     spectrum = np.fft.rfft2(random.standard_normal((HEIGHT, WIDTH)))
     frequency = np.hypot(np.fft.fftfreq(HEIGHT)[:, None], np.fft.rfftfreq(WIDTH))
     field = np.fft.irfft2(spectrum * np.exp(-2 * (np.pi * blur * frequency) ** 2))
@@ -61,7 +61,7 @@ OCTAVES = [(noise(blur), weight) for blur, weight in ((9, 0.75), (4, 0.5), (1.7,
 
 
 def turbulence(seconds: float, offset: int) -> np.ndarray:
-    """Upright streaks that rise, the fine ones fastest."""
+    """Noise in vertical streaks that rise over time. Finer streaks rise faster."""
     total = np.zeros_like(X)
     for index, (field, weight) in enumerate(OCTAVES):
         rows = (Y * 0.5 + seconds * (70 + 22 * index)) % HEIGHT

@@ -1,5 +1,5 @@
-# A Home Assistant automation that sends each alarm, with its snapshot, to a phone. Paste it into a
-# new automation in YAML mode, and put in your phone's name.
+# A Home Assistant automation that sends each alarm, with its snapshot, to a phone. Paste this file
+# into a new automation in YAML mode, and replace my_phone with your phone's name in Home Assistant.
 alias: firewatchd alarm to phone
 mode: parallel
 max: 50
@@ -15,7 +15,7 @@ actions:
       picture: >-
         {{ integration_entities('mqtt') | select('match', 'image\.')
            | select('is_device_attr', 'name', event.camera) | first | default('') }}
-  # The snapshot follows the event.
+  # firewatchd publishes the snapshot just after the event, so wait for the snapshot to arrive.
   - delay: 1
   - action: notify.mobile_app_my_phone
     data:

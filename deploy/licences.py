@@ -14,7 +14,7 @@ COMPATIBLE = {
 
 
 def is_compatible(expression: str) -> bool:
-    """An SPDX expression, in which some crates write / for OR."""
+    """Whether an SPDX licence expression allows use under AGPL-3.0. Some crates write / for OR."""
     while inner := re.search(r"\(([^()]*)\)", expression):
         expression = expression.replace(inner[0], "MIT" if is_compatible(inner[1]) else "other")
     choices = re.split(" OR |/", expression)

@@ -1,4 +1,5 @@
-# Needs Kubernetes 1.28 or later, and a Secret named firewatchd with config.toml and console-password.
+# Needs Kubernetes 1.28 or later, and a Secret named firewatchd with the keys config.toml and
+# console-password. docs/fleet.md has the steps.
 apiVersion: v1
 kind: Service
 metadata:
@@ -14,7 +15,7 @@ kind: StatefulSet
 metadata:
   name: firewatchd
 spec:
-  # Change SHARDS, below, with it. Cameras of a shard that has no replica are not watched.
+  # Keep replicas equal to SHARDS below. With fewer replicas, some cameras are not watched.
   replicas: 3
   serviceName: firewatchd
   podManagementPolicy: Parallel
@@ -46,17 +47,17 @@ spec:
             - name: SHARD
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
-            # All shards share it, so that a camera keeps its topics when it moves.
+            # All shards use one node name, so a camera keeps its MQTT topics on any shard.
             - {name: FIREWATCHD_NODE, value: site}
             - {name: FIREWATCHD_CONSOLE_LISTEN, value: "0.0.0.0:8780"}
             - name: FIREWATCHD_CONSOLE_PASSWORD
               valueFrom:
                 secretKeyRef: {name: firewatchd, key: console-password}
-            # For the schedules of zones.
+            # The time zone in which zone schedules are read.
             - {name: TZ, value: UTC}
           ports:
             - {name: console, containerPort: 8780}
-          # The CPU limit also sets the number of detectors.
+          # The CPU limit also sets how many frames are examined at once: one for each core.
           resources:
             limits: {cpu: "8", memory: 6Gi}
           startupProbe:

@@ -1,5 +1,5 @@
-# Example alert rules, for a scrape job named firewatchd. Fire alarms should go over MQTT: a scrape
-# can miss a short one.
+# Example alert rules, for a scrape job named firewatchd. Receive fire alarms over MQTT as well:
+# Prometheus misses an alarm that starts and clears between two scrapes.
 groups:
   - name: firewatchd
     rules:

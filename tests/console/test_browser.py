@@ -2,18 +2,18 @@
 
 import json
 import shutil
-import signal
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from rig import DEMO, ffmpeg, until
-from rig.fleet import Camera, Fleet, load
-from rig.site import camera, scan
+from rig.scripted_camera import CameraServer, ScriptedCamera, load_frames
+from rig.site import camera
 
 NAME = "<img src=x onerror=alert(1)> & yard"
-QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+OFFLINE_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 expect.set_options(timeout=60_000)
 
 
@@ -21,38 +21,39 @@ expect.set_options(timeout=60_000)
 def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=QUIET_FLAGS
+            executable_path=shutil.which("chromium"), args=OFFLINE_FLAGS
         )
         yield browser.new_page()
 
 
-def plays(page):
+def played_duration(page):
+    """Waits until the page's video is playing, and returns its length in seconds."""
     expect(page.locator("video")).to_be_visible()
     until(
         lambda: page.locator("video").evaluate("video => video.currentTime > 0.3"),
-        lambda: "it does not play",
+        lambda: "the video does not play",
     )
     return page.locator("video").evaluate("video => video.duration")
 
 
 def test_a_false_alarm_is_seen_marked_and_masked(site, broker, subscriber, page, quiet, burning):
-    yard, requests, errors = Camera(load(quiet)), [], []
+    yard, requests, errors = ScriptedCamera(load_frames(quiet)), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
     page.on("dialog", lambda dialog: dialog.type == "confirm" or errors.append(dialog))
-    daemon = site.daemon(broker.table, camera(NAME, Fleet([yard]).url(0)))
-    daemon.says("console is at")
+    daemon = site.daemon(broker.table, camera(NAME, CameraServer([yard]).url(0)))
+    daemon.wait_for_log("console is at")
     page.goto(site.url)
     expect(page.get_by_role("heading", name=NAME)).to_be_visible()
     expect(page.get_by_text("Watching")).to_be_visible()
-    until(lambda: site.api("cameras")["cameras"][0]["frames"] >= 3, daemon.log)
-    assert not site.api("cameras")["cameras"][0]["awake"]
+    until(lambda: site.camera_status(NAME)["frames"] >= 3, daemon.log)
+    assert not site.camera_status(NAME)["awake"]
 
-    yard.cued = load(burning)
+    yard.next_frames = load_frames(burning)
     page.goto(f"{site.url}/#incident?id=00000000-0000-4000-8000-000000000000")
     expect(page.get_by_text("there is no such incident")).to_be_visible()
     page.get_by_role("link", name=f"Fire at {NAME}").click()
-    assert plays(page) > 10
+    assert played_duration(page) > 10
     expect(page.get_by_role("img", name="Confidence")).to_be_visible()
     assert page.get_by_alt_text("Snapshot").evaluate("image => image.naturalWidth") == 640
 
@@ -87,35 +88,33 @@ def test_a_false_alarm_is_seen_marked_and_masked(site, broker, subscriber, page,
     page.get_by_role("link", name="Cameras").click()
     page.get_by_role("button", name="Reset").click()
     expect(page.get_by_text("Watching")).to_be_visible()
-    seen = site.api("cameras")["cameras"][0]["frames"]
+    seen = site.camera_status(NAME)["frames"]
     until(
-        lambda: (
-            not (now := site.api("cameras")["cameras"][0])["awake"] and now["frames"] > seen + 4
-        ),
+        lambda: not (now := site.camera_status(NAME))["awake"] and now["frames"] > seen + 4,
         daemon.log,
     )
     assert len(subscriber.events(type="alarm")) == 1
-    assert daemon.end(signal.SIGTERM) == 0
+    daemon.stop()
     expect(page.get_by_text("does not answer")).to_be_visible()
-    assert scan("--config", site.config, "--camera", NAME, DEMO) == []
+    assert site.scan("--config", site.config, "--camera", Path(NAME), DEMO) == []
     assert errors == [] and all(url.startswith(site.url) for url in requests)
 
 
 @pytest.mark.parametrize(
-    ("words", "rotate", "codec"),
+    ("options", "rotate", "codec"),
     [
         ("-c:v mjpeg", 0, "h264"),
         ("-vf transpose=clock -preset ultrafast", 270, "h264"),
         ("-c:v libx265 -preset ultrafast -x265-params log-level=none", 0, "hevc"),
     ],
 )
-def test_each_codec_gives_an_upright_clip(site, words, rotate, codec):
-    video = ffmpeg(site.folder / "a.mkv", "-ss 4 -i", DEMO, f"-t 5 {words}")
-    assert site.daemon(camera("a", video, f"rotate = {rotate}")).wait(60) == 0
+def test_each_codec_gives_an_upright_clip(site, options, rotate, codec):
+    video = ffmpeg(site.folder / "a.mkv", "-ss 4 -i", DEMO, f"-t 5 {options}")
+    site.daemon(camera("a", video, f"rotate = {rotate}")).wait_for_exit(0)
     (clip,) = (site.state / "evidence").glob("*.mp4")
     probe = subprocess.check_output(
         ["ffprobe", "-v", "error", "-of", "json", "-show_streams", clip]
     )
     assert json.loads(probe)["streams"][0]["codec_name"] == codec
-    left, top, _, _ = scan(clip)[0]["box"]
+    left, top, _, _ = site.scan(clip)[0]["box"]
     assert 0.5 < left < 0.62 and 0.25 < top < 0.55

@@ -20,7 +20,9 @@ def test_the_entities_show_the_alarm_through_restarts(site, broker, burning):
             os.environ["HASS_PYTHON"], script, str(broker.port), ROOT / "deploy/home-assistant.yaml"
         )
 
-    def shows(**wanted):
+    def wait_for_states(**wanted):
+        """A double underscore in a keyword stands for the dot in an entity id."""
+
         def probe():
             now = json.loads(states.read_text())
             return (
@@ -32,28 +34,28 @@ def test_the_entities_show_the_alarm_through_restarts(site, broker, burning):
         return until(probe, lambda: states.read_text() + assistant.log(), 300)
 
     assistant = start()
-    shows(running=True)
+    wait_for_states(running=True)
     daemon = site.daemon(broker.table, camera("dock", burning, "loop = true"))
     alarm = {
         "binary_sensor__dock_flame": "on",
         "binary_sensor__dock_smoke": "off",
         "binary_sensor__dock_problem": "off",
     }
-    shows(
+    wait_for_states(
         **alarm, picture="ffd8", notified=["Fire at dock", "/api/image_proxy/image.dock_last_alarm"]
     )
 
     assistant.end(signal.SIGTERM)
     assistant = start()
-    shows(**alarm, picture="ffd8")
+    wait_for_states(**alarm, picture="ffd8")
 
     broker.stop()
-    shows(binary_sensor__dock_flame="unavailable")
-    (site.folder / "mosquitto.db").unlink()
+    wait_for_states(binary_sensor__dock_flame="unavailable")
+    broker.erase_saved_data()
     broker.start()
-    shows(**alarm)
+    wait_for_states(**alarm)
 
     (site.folder / "press").write_text("button.dock_snooze")
-    shows(binary_sensor__dock_snoozed="on")
-    daemon.end()
-    shows(binary_sensor__dock_flame="unavailable")
+    wait_for_states(binary_sensor__dock_snoozed="on")
+    daemon.crash()
+    wait_for_states(binary_sensor__dock_flame="unavailable")

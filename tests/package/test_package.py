@@ -13,7 +13,7 @@ from rig.site import camera
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_package_works_unpacked_and_its_unit_is_sound_and_hardened(tmp_path):
+def test_the_package_works_unpacked_and_its_unit_is_valid_and_hardened(tmp_path):
     built = subprocess.check_output([ROOT / "deploy/build-deb"], text=True)
     subprocess.run(
         ["dpkg", "-x", ROOT / re.findall(r"target/\S+\.deb", built)[0], tmp_path], check=True
@@ -47,7 +47,7 @@ def test_a_secret_comes_from_systemd_however_its_path_is_written(tmp_path, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manuals_configs_pass_check_and_its_links_lead_somewhere(page, tmp_path):
+def test_the_manuals_configs_pass_check_and_its_links_are_not_broken(page, tmp_path):
     text = page.read_text()
     (tmp_path / "secrets").mkdir()
     for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):

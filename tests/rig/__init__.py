@@ -1,38 +1,39 @@
-"""Real processes on loopback, for the Python tests and the benchmarks."""
+"""Runs firewatchd, brokers and cameras as real processes on loopback, for tests and benchmarks."""
 
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-ROOT = Path(__file__).parents[2]
-BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/firewatchd"
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+BINARY = Path(os.environ.get("BINARY_UNDER_TEST", TARGET / "release/firewatchd")).absolute()
+DOWNLOADS = TARGET / "tmp"
+"""Holds promtool and builds of ONNX Runtime from one run of the tests to the next."""
 DEMO = ROOT / "demo/demo.mp4"
-"""A bin catches fire at 3 s, and burns until the end at 12 s."""
+"""A video in which a bin catches fire at 3 s, and burns until the end at 12 s."""
+FIRE_JPEG = ROOT / "models/self-test-fire.jpg"
+"""A picture of the same bin on fire."""
+PASSWORD = "hunter2"
+"""Every password in the tests contains this word, and firewatchd must never print the word."""
 
 T = TypeVar("T")
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def until(probe: Callable[[], T | None], what: Callable[[], str], patience_s: float = 90) -> T:
-    """The first true answer. Only a failure waits long."""
-    deadline = time.monotonic() + patience_s
-    while not (answer := probe()):
+def until(probe: Callable[[], T | None], failure: Callable[[], str], timeout_s: float = 90) -> T:
+    """Polls `probe` and returns its first true value. `failure` gives the timeout's message."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := probe()):
         if time.monotonic() > deadline:
-            raise TimeoutError(what())
+            raise TimeoutError(failure())
         time.sleep(0.05)
-    return answer
+    return value
 
 
-def ffmpeg(target: Path, *words: str | Path) -> Path:
-    """Text is split at spaces, and paths are not."""
-    split = [part for w in words for part in (w.split() if isinstance(w, str) else [str(w)])]
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *split, target], check=True)
-    return target
+def ffmpeg(output: Path, *arguments: str | Path) -> Path:
+    """Runs ffmpeg and returns `output`. Each string is split at spaces, and paths are not."""
+    words = [w for each in arguments for w in (each.split() if isinstance(each, str) else [each])]
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *words, output], check=True)
+    return output

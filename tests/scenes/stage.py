@@ -1,4 +1,4 @@
-"""Stages what the labelled clips lack, by putting flames, lamps and drawn smoke into quiet footage.
+"""Makes test videos by adding small flames, posters, lamps and drawn smoke to real footage.
 
 usage: stage.py CLIPS FOLDER    writes every scene and a clips.json, for `firewatchd eval`
 """
@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 
 RATE, SECONDS = 5, 30
-LIT_S = 10
-"""So a flame that is caught at all is caught within 20 s."""
+ONSET_S = 10
+"""When a flame or a lamp appears. The 20 s that remain are the time allowed for an alarm."""
 
 FLAMES = {
     "log_fire_close": (0.35, 0, 0.75, 0.85),
@@ -46,7 +46,8 @@ def footage(path: Path) -> list[np.ndarray]:
     return frames
 
 
-def live(path: Path, size: tuple[int, int] = (640, 360)) -> Iterator[tuple[float, np.ndarray]]:
+def looped(path: Path, size: tuple[int, int] = (640, 360)) -> Iterator[tuple[float, np.ndarray]]:
+    """The time and picture of each frame, with the clip repeated to fill `SECONDS`."""
     for index, frame in zip(range(SECONDS * RATE), itertools.cycle(footage(path))):
         yield index / RATE, cv2.resize(frame, size)
 
@@ -68,8 +69,8 @@ def small_flame(quiet: Path, burning: Path, place: tuple[float, float]) -> Itera
         cv2.resize(layer, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         for layer in layers
     )
-    for seconds, frame in live(quiet, (1920, 1080)):
-        if seconds >= LIT_S:
+    for seconds, frame in looped(quiet, (1920, 1080)):
+        if seconds >= ONSET_S:
             flame = next(flames)
             under = patch_at(frame, place, flame)
             under[:] = (under * (1 - flame[..., 3:]) + flame[..., :3]).clip(0, 255)
@@ -78,7 +79,7 @@ def small_flame(quiet: Path, burning: Path, place: tuple[float, float]) -> Itera
 
 def poster(quiet: Path, burning: Path, width: int) -> Iterator[np.ndarray]:
     picture = cv2.resize(footage(burning)[9], (width, width * 3 // 4), interpolation=cv2.INTER_AREA)
-    for seconds, frame in live(quiet):
+    for seconds, frame in looped(quiet):
         patch_at(frame, (0.2, 0.15), picture)[:] = picture * (0.9 + 0.1 * np.sin(seconds / 2))
         yield frame
 
@@ -90,20 +91,20 @@ def lamp(quiet: Path, radius: int, is_on: Callable[[float], bool]) -> Iterator[n
     glow = (2.5 * np.exp(-spread) + 0.4 * np.exp(-spread / 12))[..., None] * np.array(
         [25, 130, 255], np.float32
     )
-    for seconds, frame in live(quiet):
+    for seconds, frame in looped(quiet):
         yield (frame * np.float32(0.6) + glow * is_on(seconds)).clip(0, 255).astype(np.uint8)
 
 
 def shaken(burning: Path) -> Iterator[np.ndarray]:
     random = np.random.default_rng(0)
-    for _, frame in live(burning, (680, 400)):
+    for _, frame in looped(burning, (680, 400)):
         x, y = random.integers(0, 40, 2)
         yield frame[y : y + 360, x : x + 640]
 
 
 def filled(burning: Path, left: int, top: int) -> Iterator[np.ndarray]:
     """A part of the flames, enlarged four times."""
-    for _, frame in live(burning):
+    for _, frame in looped(burning):
         yield cv2.resize(frame[top : top + 90, left : left + 160], (640, 360))
 
 
@@ -111,7 +112,7 @@ def slow_smoke(room: Path, grey: int) -> Iterator[np.ndarray]:
     """Puffs leave the floor, widen and thin out. The first takes 20 s to reach the ceiling."""
     random = np.random.default_rng(1)
     born, sway, phase = np.arange(0, SECONDS, 0.05), *random.normal(size=(2, SECONDS * 20))
-    for seconds, frame in live(room):
+    for seconds, frame in looped(room):
         density, age = np.zeros((180, 320), np.float32), seconds - born
         xs = 150 + 2 * age * sway + 1.2 * age * np.sin(born * 0.9) + 2 * np.sin(age + 3 * phase)
         for x, y, old in zip(xs, 165 - 8 * age + 3 * phase, age, strict=True):
@@ -138,7 +139,7 @@ def scenes(clips: Path) -> Iterator[Scene]:
         "city_jam_night": (0.5, 0.3),
     }
     for (view, place), flame in itertools.product(views.items(), FLAMES):
-        yield scene("fire", LIT_S, "small", small_flame, view, flame, place)
+        yield scene("fire", ONSET_S, "small", small_flame, view, flame, place)
     for view, burning, width in (
         ("office_walking", "campfire_night", 160),
         ("london_junction_1", "van_fire_roadside", 260),
@@ -151,7 +152,7 @@ def scenes(clips: Path) -> Iterator[Scene]:
         ("slip_road", 9, 2.4),
     ):
         yield scene("none", None, "beacon", lamp, view, radius, lambda t, p=period: t % p < p / 2)
-        yield scene("none", None, "switched", lamp, view, 2 * radius, lambda t: t >= LIT_S)
+        yield scene("none", None, "switched", lamp, view, 2 * radius, lambda t: t >= ONSET_S)
     for burning in ("roadside_car_fire", "controlled_burn_crew"):
         yield scene("fire", 0, "shaken", shaken, burning)
     for burning, left, top in (("log_fire_close", 280, 40), ("roadside_car_fire", 360, 95)):
@@ -166,7 +167,7 @@ def scenes(clips: Path) -> Iterator[Scene]:
 
 
 def write(chosen: list[Scene], folder: Path) -> Path:
-    """Gives the path of the list."""
+    """Writes the videos and their clips.json, and returns the path of clips.json."""
     entries = []
     for scene in chosen:
         frames, file = scene.frames(), f"{scene.name}.mp4"

@@ -1,8 +1,6 @@
-import json
-import subprocess
+"""`firewatchd eval` on one scene of each kind that stage.py makes."""
 
 import stage
-from rig import BINARY
 
 ONE_OF_EACH = {
     "small-car_park_1-log_fire_close",
@@ -15,9 +13,9 @@ ONE_OF_EACH = {
 }
 
 
-def test_each_kind_of_fire_alarms_and_no_look_alike_does(tmp_path, shared):
+def test_each_kind_of_fire_alarms_and_no_look_alike_does(site, shared):
     chosen = [scene for scene in stage.scenes(shared / "clips") if scene.name in ONE_OF_EACH]
-    listing = stage.write(chosen, tmp_path)
-    score = json.loads(subprocess.check_output([BINARY, "eval", "--json", listing]))
+    listing = stage.write(chosen, site.folder)
+    score = site.run("eval --json", listing).json_lines()[0]
     assert (score["caught"], score["quiet"], score["false_alarms"]) == (4, 3, [])
     assert score["fire"]["misses"] == score["smoke"]["misses"] == []

@@ -1,6 +1,6 @@
-"""An RTSP camera on loopback, for tests and benchmarks. It prints its port once it listens.
+"""The program behind `rtsp_server.RtspServer`: gst-rtsp-server, listening on loopback.
 
-Run it with the system's Python, which has Debian's python3-gi.
+Run this file with the system's Python, which has Debian's python3-gi.
 """
 
 import argparse
@@ -22,15 +22,17 @@ parser.add_argument("--new-ssrc-after", type=int, metavar="SECONDS")
 args = parser.parse_args()
 
 
-def change_ssrc(_factory, media):
-    def restart():
+def change_ssrc(_factory: object, media: GstRtspServer.RTSPMedia) -> None:
+    """Reports an SSRC collision to the payloader, which then picks a new SSRC."""
+
+    def report_collision() -> None:
         payloader = media.get_element().get_by_name("pay0")
         collision = Gst.Structure.new_from_string(
             f"GstRTPCollision, ssrc=(uint){payloader.props.stats.get_value('ssrc')}"
         )
         payloader.send_event(Gst.Event.new_custom(Gst.EventType.CUSTOM_UPSTREAM, collision))
 
-    GLib.timeout_add_seconds(args.new_ssrc_after, restart)
+    GLib.timeout_add_seconds(args.new_ssrc_after, report_collision)
 
 
 Gst.init(None)
@@ -61,5 +63,5 @@ for stream in args.streams:
 
 if not server.attach(None):
     raise SystemExit("cannot listen")
-print(server.get_bound_port(), flush=True)
+print("listening on port", server.get_bound_port(), flush=True)
 GLib.MainLoop().run()

@@ -1,4 +1,4 @@
--- A journal as schema version 1 wrote it. Every later version must open it whole.
+-- A journal of format 1. Camera dock is in alarm. Camera gate is a file that could not be played.
 PRAGMA user_version = 1;
 PRAGMA foreign_keys=OFF;
 BEGIN TRANSACTION;
