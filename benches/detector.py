@@ -15,9 +15,9 @@ import numpy as np
 import torch
 from firewatch_kit import CLASSES, evaluate
 from firewatch_kit.dataset import read_labels
+from rig import BINARY, ffmpeg
 from torch import Tensor
 
-BINARY = Path(__file__).parents[1] / "target/release/firewatchd"
 REFERENCE_CONFIDENCE = 0.25
 
 
@@ -34,10 +34,7 @@ def detect(model: Path | None, pictures: list[Path], floor: float, scratch: Path
 def quiet_frames(listing: Path, folder: Path) -> list[Path]:
     for number, clip in enumerate(json.loads(listing.read_text())):
         if clip["label"] == "none":
-            source, target = listing.parent / clip["file"], folder / f"{number}-%03d.bmp"
-            subprocess.run(
-                ["ffmpeg", "-v", "error", "-i", source, "-vf", "fps=1", target], check=True
-            )
+            ffmpeg(folder / f"{number}-%03d.bmp", "-i", listing.parent / clip["file"], "-vf fps=1")
     return sorted(folder.glob("*.bmp"))
 
 

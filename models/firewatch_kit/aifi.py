@@ -10,7 +10,7 @@ TEMPERATURE = 10_000.0
 
 
 class RepBN(nn.Module):
-    """LN(x) + η·BN(x), where η is a learned scalar times a gate that the schedule closes."""
+    """LN(x) + η·BN(x). η is a learned scalar times `gate`, which training lowers from 1 to 0."""
 
     gate: Tensor
 
@@ -41,7 +41,7 @@ class RepBN(nn.Module):
 
 
 class SkipNorm(nn.Module):
-    """LN(x) + slope·x. The second term can't move to the layer before, as LN reads that too."""
+    """LN(x) + slope·x. Folding the slope into the layer before would also change LN's input."""
 
     def __init__(self, ln: nn.LayerNorm, slope: Tensor) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ class AIFIRepBN(nn.Module):
         self.shrink = nn.Linear(2 * WIDTH, WIDTH)
         self.norm1: nn.Module = RepBN(WIDTH)
         self.norm2: nn.Module = RepBN(WIDTH)
-        # Both residual branches start silent, so loaded features pass through.
+        # Both residual branches start at zero, so that loaded features pass through unchanged.
         for branch in (self.mix, self.shrink):
             nn.init.zeros_(branch.weight)
             nn.init.zeros_(branch.bias)

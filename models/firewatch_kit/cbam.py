@@ -1,4 +1,4 @@
-"""The convolutional block attention module: it weighs channels, then places."""
+"""The convolutional block attention module (CBAM), which weighs channels and then positions."""
 
 import torch
 from torch import Tensor, nn

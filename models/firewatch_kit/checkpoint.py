@@ -24,7 +24,7 @@ STEM_WIDTHS = dict(zip((16, 32, 48, 64, 80), network.SCALES, strict=True))
 class Checkpoint:
     path: Path
     weights: dict[str, Tensor]
-    notes: dict[str, str]
+    metadata: dict[str, str]
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
@@ -39,13 +39,13 @@ class Checkpoint:
             raise ValueError(f"{path} is not a .safetensors or .pt checkpoint: {error}") from None
 
     @property
-    def ours(self) -> bool:
-        """Trained by this kit, so with ReLU."""
-        return "run" in self.notes
+    def is_from_kit(self) -> bool:
+        """Whether this kit trained the weights. If so they expect ReLU, and otherwise SiLU."""
+        return "run" in self.metadata
 
     @property
     def side(self) -> int:
-        return int(self.notes.get("side", STOCK_SIDE))
+        return int(self.metadata.get("side", STOCK_SIDE))
 
     @property
     def design(self) -> Design:
@@ -56,8 +56,9 @@ class Checkpoint:
         except KeyError:
             raise ValueError(f"{self.path} holds neither a YOLOv8 nor a YOLOv5") from None
 
-    def fill(self, model: DetectionModel, other_classes: bool = False) -> DetectionModel:
-        """With `other_classes`, score layers that have another shape stay as they are."""
+    def load_into(self, model: DetectionModel, other_classes: bool = False) -> DetectionModel:
+        """Loads the weights into `model`. With `other_classes`, as for COCO weights, `model` keeps
+        those of its own class layers whose shape differs."""
         weights, scores = dict(self.weights), f"model.{len(model.model) - 1}.cv3."
         if other_classes:
             for name, own in model.state_dict().items():
@@ -71,17 +72,19 @@ class Checkpoint:
 
     def model(self) -> DetectionModel:
         """The network as it was trained."""
-        return self.fill(network.build(self.design) if self.ours else network.stock(self.design))
+        return self.load_into(
+            network.build(self.design) if self.is_from_kit else network.stock(self.design)
+        )
 
     @torch.no_grad()
-    def grown(self, design: Design, pictures: Tensor) -> DetectionModel:
+    def extended_to(self, design: Design, pictures: Tensor) -> DetectionModel:
         """These weights in `design`, with any new blocks set to change little on `pictures`."""
-        if self.design == design and self.ours:
+        if self.design == design and self.is_from_kit:
             return self.model()
         if self.design != replace(design, plain=True):
             raise ValueError(f"{self.path} holds {self.design}, which can't start {design}")
-        model = self.fill(network.stock(design), other_classes=True)
-        network.set_activation(model, float(self.ours))
+        model = self.load_into(network.stock(design), other_classes=True)
+        network.set_activation(model, float(self.is_from_kit))
         block = network.add_blocks(model, design).model[network.BLOCK]
         if isinstance(block, AIFIRepBN):
             block.pass_through(model.model[: network.BLOCK](pictures))

@@ -27,7 +27,7 @@ class ConvNeXtV2(nn.Module):
         self.expand = nn.Linear(channels, 4 * channels)
         self.response = ResponseNorm(4 * channels)
         self.shrink = nn.Linear(4 * channels, channels)
-        # The branch starts silent, so loaded features pass through.
+        # The branch starts at zero, so that loaded features pass through unchanged.
         for weight in self.shrink.parameters():
             nn.init.zeros_(weight)
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 PROBLEMS_SHOWN = 10
 CACHE_SHARE = 0.4
-"""Of the free memory."""
+"""The share of the free memory that decoded pictures may take."""
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class Sample:
         return cv2.resize(picture, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
-def refuse(problems: list[str]) -> None:
+def raise_problems(problems: list[str]) -> None:
     if problems:
         shown = "".join(f"\n  {problem}" for problem in problems[:PROBLEMS_SHOWN])
         more = "\n  ..." if len(problems) > PROBLEMS_SHOWN else ""
@@ -88,7 +88,7 @@ def read_labels(data: Path, split: str, longest_side: int) -> list[Sample]:
             samples.append(Sample(path, boxes, smoke_labelled, longest_side))
         except ValueError as error:
             problems.append(str(error))
-    refuse(problems)
+    raise_problems(problems)
     if not any(len(sample.boxes) for sample in samples):
         raise ValueError(f"no {split} picture has a box; labels belong at {label_file(paths[0])}")
     if not any((sample.boxes[:, 0] == SMOKE).any() for sample in samples):
@@ -110,7 +110,7 @@ def flame_colour(picture: np.ndarray, box: np.ndarray) -> float:
 
 
 def read_split(data: Path, split: str, longest_side: int) -> list[Sample]:
-    """Decodes every picture once, so that a broken one shows now, and keeps those that fit."""
+    """Decodes every picture once, to report broken ones before training, and caches what fits."""
     samples = read_labels(data, split, longest_side)
     room = int(CACHE_SHARE * psutil.virtual_memory().available / (3 * longest_side**2))
     colours: dict[int, list[float]] = {FIRE: [], SMOKE: []}
@@ -126,7 +126,7 @@ def read_split(data: Path, split: str, longest_side: int) -> list[Sample]:
         return None
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        refuse(list(filter(None, pool.map(inspect, range(len(samples)), samples))))
+        raise_problems(list(filter(None, pool.map(inspect, range(len(samples)), samples))))
     fire, smoke = (np.mean(shares or [0]) for shares in colours.values())
     if smoke > max(0.15, 2 * fire):
         raise ValueError(

@@ -53,7 +53,7 @@ class TwoStep(nn.Module):
 
 
 class DiverseBranch(nn.Module):
-    """Stands in for a K×K `Conv` of equal widths, which becomes the first branch."""
+    """Replaces a K×K `Conv` of equal widths, which becomes the first branch."""
 
     def __init__(self, plain: Conv) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class DiverseBranch(nn.Module):
         self.point = nn.Conv2d(channels, channels, 1, bias=False)
         self.point_norm = nn.BatchNorm2d(channels)
         self.deep, self.pooled = (TwoStep(channels, self.size, pool) for pool in (False, True))
-        # The new branches start silent, so loaded features pass through.
+        # The new branches start at zero, so that loaded features pass through unchanged.
         for norm in (self.point_norm, self.deep.norm, self.pooled.norm):
             nn.init.zeros_(norm.weight)
 

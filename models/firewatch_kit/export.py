@@ -20,7 +20,7 @@ INPUT, OUTPUT = "images", "output0"
 
 
 def metadata(stored: Checkpoint, side: int) -> dict[str, str]:
-    """Under Ultralytics' keys, so that its tools load these graphs too."""
+    """The graph's metadata, under Ultralytics' keys so that its tools load the graph too."""
     return {
         "description": f"{stored.design} fire and smoke detector",
         "license": "AGPL-3.0-only",
@@ -46,7 +46,7 @@ class Level(nn.Module):
         grid = self.boxes(features)
         ones = torch.ones_like(grid[:, 0])
         cells = torch.stack([ones.cumsum(2), ones.cumsum(1)], 1).flatten(2) - 0.5
-        # The mean under a softmax, written out: the runtime's own is slow on rows this short.
+        # The mean under a softmax, written out: ONNX Runtime's Softmax is slow on short rows.
         logits = grid.reshape(4, self.bins, -1)
         total, weighted = (self.moments @ (logits - logits.amax(1, True)).exp()).split(1, 1)
         before, after = (weighted / total).reshape(1, 4, -1).split(2, 1)
@@ -96,7 +96,7 @@ def export(stored: Checkpoint, side: int) -> onnx.ModelProto:
             # The tracer names nodes after their modules, which is how `precision` picks them.
             dynamo=False,
         )
-    # Left to itself, the slimmer wraps each linear layer in reshapes to make it a Gemm.
+    # FusionGemm would wrap each linear layer in reshapes, to make the layer a Gemm.
     graph = onnxslim.slim(
         onnx.load_from_string(file.getvalue()), skip_fusion_patterns=["FusionGemm"]
     )

@@ -1,8 +1,8 @@
 """Lets a graph skip the boxes of each level on which no score is high enough to be wanted.
 
-The box branches are a sixth of the work, and most frames hold nothing. The floor is an optional
-input that defaults to 0, so a caller that doesn't know of it gets every box.
-This suits only the runtime's CPU provider: OpenVINO hands the branches back to it, unoptimised.
+The box branches are a sixth of the work, and most frames hold nothing. The least wanted score
+is an optional input that defaults to 0, so a caller that omits the input gets every box.
+Only ONNX Runtime's CPU provider gains, because OpenVINO does not optimise conditional branches.
 """
 
 import numpy as np
@@ -57,7 +57,7 @@ def gate_boxes(model: onnx.ModelProto) -> onnx.ModelProto:
                 [boxes],
                 f"{level.name}/gate",
                 then_branch=branch("boxes", [n for n in graph.node if n.name in own], boxes),
-                # Only its shape matters: no box on this level will be read.
+                # Only the filler's shape matters, because no box on this level will be read.
                 else_branch=branch("no_boxes", blank, "filler"),
             ),
         ]

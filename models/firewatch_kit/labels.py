@@ -16,7 +16,7 @@ ClassMap = dict[int, int | None]
 
 ALIASES = {"flame": "fire", "flames": "fire"}
 OVERHANG = 0.02
-"""Labelling tools round, and let a box slip a little over the edge."""
+"""How far a box may reach outside its picture, because labelling tools round coordinates."""
 
 
 def map_classes(names: dict[int, str] | None) -> ClassMap:

@@ -23,13 +23,13 @@ def read_lines(path: Path) -> list[str]:
 
 
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
-    """Those at any depth, less hidden ones such as macOS's `._` copies."""
+    """The matching files at any depth, except hidden ones such as macOS's `._` copies."""
     found = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes)
     return sorted(path for path in found if "/." not in f"/{path.relative_to(folder).as_posix()}")
 
 
-def among_labels(path: Path) -> Path:
-    """`path` with its last `images` turned into `labels`. With none, labels lie by the pictures."""
+def in_labels_folder(path: Path) -> Path:
+    """`path` with its last `images` turned into `labels`. A path without `images` is unchanged."""
     parts = list(path.parts)
     if "images" in parts:
         parts[-1 - parts[::-1].index("images")] = "labels"
@@ -37,7 +37,7 @@ def among_labels(path: Path) -> Path:
 
 
 def label_file(picture: Path) -> Path:
-    return among_labels(picture).with_suffix(".txt")
+    return in_labels_folder(picture).with_suffix(".txt")
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Layout:
     @staticmethod
     def locate(folder: Path, entry: str) -> Path:
         entry = PureWindowsPath(entry).as_posix()
-        # For what lies beside the file, Roboflow writes `../train` and CVAT `data/images`.
+        # For a folder beside the YAML file, Roboflow writes `../train` and CVAT `data/images`.
         usual = (folder / entry.removeprefix(prefix) for prefix in ("../", "data/"))
         return next(filter(Path.exists, usual), folder / entry)
 
@@ -109,6 +109,6 @@ class Layout:
         return pictures
 
     def label_files(self, split: str) -> list[Path]:
-        folders = map(among_labels, filter(Path.is_dir, self.places(split)))
+        folders = map(in_labels_folder, filter(Path.is_dir, self.places(split)))
         files = (file for folder in folders for file in files_in(folder, {".txt"}))
         return [file for file in files if file.name != "classes.txt"]

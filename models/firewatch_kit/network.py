@@ -19,7 +19,8 @@ SCALES = ("n", "s", "m", "l", "x")
 BLOCK = 10
 """Index of YOLOv8's attention block, straight after SPPF."""
 YOLOV5_BLOCKS = {4: (CBAM,), 6: (ConvNeXtV2, CBAM), 8: (ConvNeXtV2,), 9: (CBAM,)}
-"""After which layers: CBAM on each map that the neck reads, ConvNeXt on the two coarsest stages."""
+"""The blocks that follow each of these layers: CBAM on each map that the neck reads, and
+ConvNeXt V2 on the two coarsest stages."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,15 @@ class Design:
     family: str = "yolov8"
     scale: str = "n"
     plain: bool = False
-    """Without our blocks."""
+    """True for the stock network, without the added blocks."""
 
     def __str__(self) -> str:
         blocks = "AIFIRepBN-" if self.family == "yolov8" else "CBAM-DBB-ConvNeXtV2-"
         return f"{'' if self.plain else blocks}YOLO{self.family[4:]}{self.scale}"
 
 
-class Morph(nn.Module):
-    """SiLU turning into ReLU, so that weights trained with the first survive the change."""
+class BlendedActivation(nn.Module):
+    """A mix of SiLU and ReLU, by which weights trained with SiLU move gradually to ReLU."""
 
     def __init__(self, relu_share: float) -> None:
         super().__init__()
@@ -49,7 +50,7 @@ def set_activation(model: nn.Module, relu_share: float) -> None:
     """ReLU is the goal: INT8 runtimes merge it into the convolution, and can't merge SiLU."""
     for module in model.modules():
         if isinstance(module, Conv | DiverseBranch) and not isinstance(module.act, nn.Identity):
-            module.act = nn.ReLU(inplace=True) if relu_share >= 1 else Morph(relu_share)
+            module.act = nn.ReLU(inplace=True) if relu_share >= 1 else BlendedActivation(relu_share)
 
 
 def stock(design: Design) -> DetectionModel:
@@ -58,7 +59,7 @@ def stock(design: Design) -> DetectionModel:
 
 
 def add_yolov8_block(model: DetectionModel) -> None:
-    """Puts the block after SPPF, and points everything that read SPPF or later one layer on."""
+    """Puts the block after SPPF, and adds one to every index of SPPF or a later layer."""
 
     def moved(index: int) -> int:
         return index + 1 if index >= BLOCK - 1 else index

@@ -40,16 +40,25 @@ def from_network(model: DetectionModel, side: int) -> Detector:
     return Detector(torch.no_grad()(lambda images: model(torch.from_numpy(images))[0]), side)
 
 
-def from_graph(path: Path, side: int | None = None) -> Detector:
+def open_session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # PyTorch's count, so that OMP_NUM_THREADS limits both libraries.
+    options.intra_op_num_threads = torch.get_num_threads()
     try:
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # The runtime's errors have no other common base.
         raise ValueError(f"{path} is not a working ONNX graph: {error}") from None
-    notes, (picture, *_) = session.get_modelmeta().custom_metadata_map, session.get_inputs()
-    if notes.get("names") != str(dict(enumerate(CLASSES))) or isinstance(picture.shape[2], int):
+
+
+def from_graph(path: Path, side: int | None = None) -> Detector:
+    session = open_session(path)
+    properties, (picture, *_) = session.get_modelmeta().custom_metadata_map, session.get_inputs()
+    if properties.get("names") != str(dict(enumerate(CLASSES))) or isinstance(
+        picture.shape[2], int
+    ):
         raise ValueError(f"{path} must have the classes fire, smoke and take any shape, as ours do")
     return Detector(
         lambda images: torch.from_numpy(session.run(None, {picture.name: images})[0]),
-        side or max(json.loads(notes["imgsz"])),
-        float(notes.get("nms_iou", STOCK_NMS_IOU)),
+        side or max(json.loads(properties["imgsz"])),
+        float(properties.get("nms_iou", STOCK_NMS_IOU)),
     )

@@ -11,11 +11,11 @@ from onnxruntime import quantization
 from .dataset import Sample
 from .export import INPUT
 from .letterbox import letterbox
-from .precision import beyond_int8
+from .precision import nodes_needing_floats
 
 CALIBRATION_PICTURES = 192
 WEIGHT_STEPS = 64
-"""On each side of zero, with `reduce_range`."""
+"""How many values a weight can take on each side of zero, with `reduce_range`."""
 
 
 class Calibration(quantization.CalibrationDataReader):
@@ -44,7 +44,10 @@ def round_evenly(weights: np.ndarray) -> np.ndarray:
 
 def quantise(source: Path, target: Path, samples: list[Sample], side: int) -> None:
     model = onnx.load(source)
-    notes, floats = {p.key: p.value for p in model.metadata_props}, beyond_int8(model.graph)
+    properties, floats = (
+        {p.key: p.value for p in model.metadata_props},
+        nodes_needing_floats(model.graph),
+    )
     convolutions = [n for n in model.graph.node if n.op_type == "Conv" and n.name not in floats]
     kernels = {node.input[1] for node in convolutions}
     for tensor in model.graph.initializer:
@@ -60,9 +63,9 @@ def quantise(source: Path, target: Path, samples: list[Sample], side: int) -> No
         reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
-        # The mean of each picture's extremes: one outlier must not coarsen every step.
+        # Ranges are averaged over the pictures, so that one outlier can't coarsen every step.
         extra_options={"CalibMovingAverage": True},
     )
     graph = onnx.load(target)
-    onnx.helper.set_model_props(graph, notes)
+    onnx.helper.set_model_props(graph, properties)
     onnx.save(graph, target)

@@ -6,16 +6,14 @@ import numpy as np
 
 from .dataset import Sample
 
-Cell = tuple[int, int, int, int]
+Rect = tuple[int, int, int, int]
 """Left, top, right and bottom, in the scene's pixels."""
 
 
 @dataclass(frozen=True)
 class Placement:
     sample: Sample
-    whole: Cell
-    """Where the picture's edges would lie, had it not been cut. Mirrored, left is past right."""
-    shown: Cell
+    shown: Rect
 
     def on_grid(self, stride: int) -> tuple[slice, slice]:
         """The rows and columns of a feature map whose centres show this picture."""
@@ -33,5 +31,9 @@ class Scene:
     """Fire or smoke was added, so the placements no longer say what the scene holds."""
 
     def add_boxes(self, boxes: np.ndarray) -> None:
-        """Leaves out those too small to see."""
-        self.boxes = np.vstack([self.boxes, boxes[(boxes[:, 3:] - boxes[:, 1:3]).min(1) > 3]])
+        """Leaves out boxes that are too small to see."""
+        self.boxes = np.vstack([self.boxes, boxes[(boxes[:, 3:] - boxes[:, 1:3]).min(1) > 2.5]])
+
+    def add_drawn(self, class_index: int, box: Rect) -> None:
+        self.add_boxes(np.array([[class_index, *box]], np.float32))
+        self.drawn_on = True

@@ -1,19 +1,18 @@
 """What changes during a run, as functions of its progress from 0 to 1."""
 
+import math
+
 from . import STRIDES
 
 ETA_FROZEN_UNTIL = 0.07
 ETA_ANNEAL = (0.62, 0.82)
-MORPH_UNTIL = 0.08
+SILU_UNTIL = 0.08
 
-STAGES = (
-    (0.35, ((5 / 8, 7 / 16), (1 / 2, 1 / 2))),
-    (0.65, ((3 / 4, 1 / 2), (5 / 8, 5 / 8))),
-    (1.00, ((1, 9 / 16), (7 / 8, 7 / 8), (1, 9 / 16), (1, 3 / 4))),
-)
-"""Canvas sizes as shares of the input's long side, and the progress until which they are used.
-Small ones teach most a minute; the last stage has the daemon's shapes, on which the position code
-and the box sizes depend."""
+AWAKE_SCALE = 640 / 448
+"""The daemon looks at an awake camera at this multiple of the model's input size."""
+CANVASES = ((1, 9 / 16), (AWAKE_SCALE, 9 / 16), (1, 1), (1, 9 / 16), (AWAKE_SCALE, 3 / 4))
+"""Used in turn: the width in input sizes, and the height in widths. These are the daemon's shapes,
+because the position code and the sizes of boxes depend on the shape."""
 
 
 def ramp(progress: float, start: float, end: float) -> float:
@@ -33,15 +32,19 @@ def eta_learns(progress: float) -> bool:
 
 
 def eta_gate(progress: float) -> float:
+    """The factor on RepBN's η, which ends at 0 so that the norms export as plain layer norms."""
     return 1 - ramp(progress, *ETA_ANNEAL)
 
 
 def relu_share(progress: float) -> float:
-    return ramp(progress, 0, MORPH_UNTIL)
+    return ramp(progress, 0, SILU_UNTIL)
 
 
-def canvas(progress: float, step: int, side: int) -> tuple[int, int]:
-    shapes = next((shapes for until, shapes in STAGES if progress < until), STAGES[-1][1])
-    stride = STRIDES[-1]
-    width, height = (max(2, round(side * share / stride)) for share in shapes[step % len(shapes)])
-    return width * stride, height * stride
+def canvas(step: int, side: int) -> tuple[int, int]:
+    stride, (scale, aspect) = STRIDES[-1], CANVASES[step % len(CANVASES)]
+    columns = round(side * scale / stride)
+    return columns * stride, max(2, math.ceil(columns * aspect)) * stride
+
+
+def widest_canvas(side: int) -> int:
+    return max(canvas(step, side)[0] for step in range(len(CANVASES)))

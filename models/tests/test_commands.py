@@ -1,15 +1,18 @@
+import cv2
 import pytest
 import torch
 from conftest import CHECKPOINT, MODELS, ROOT
+from firewatch_kit import predict
 from firewatch_kit.checkpoint import Checkpoint
 from transformers import Dinov2Config, Dinov2Model
 
 DEMO = ROOT / "demo/demo.mp4"
+FIRE = MODELS / "self-test-fire.jpg"
 
 
 def alarms(firewatchd, model):
     events = firewatchd(model, "scan", "--json", DEMO)
-    return [event["offset_s"] for event in events if event["class"] == "fire"]
+    return [event["offset_s"] for event in events if event.get("class") == "fire"]
 
 
 def test_yolov8_trains_resumes_exports_and_alarms(tmp_path, kit, firewatchd):
@@ -30,25 +33,35 @@ def test_yolov8_trains_resumes_exports_and_alarms(tmp_path, kit, firewatchd):
     assert "AP50" in (run / "curves.svg").read_text()
     assert 6 <= alarms(firewatchd, run / "new-int8-gated.onnx")[0] < 8
     whole, half = (
-        firewatchd(run / name, "detect", MODELS / "self-test-fire.jpg")[0]["detections"][0]
+        firewatchd(run / name, "detect", FIRE)[0]["detections"][0]
         for name in ("new.onnx", "new-fp16.onnx")
     )
     assert half["box"] == pytest.approx(whole["box"], abs=0.005)
     assert half["confidence"] == pytest.approx(whole["confidence"], abs=0.01)
 
 
-def test_yolov5_learns_from_scratch_with_a_teacher_exports_and_scans(tmp_path, kit, firewatchd):
+def test_yolov5_learns_from_scratch_with_a_teacher_and_exports(
+    tmp_path, kit, firewatchd, fire_picture
+):
     torch.manual_seed(0)
     small = Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=2)
     Dinov2Model(small).save_pretrained(tmp_path / "teacher")
-    run, options = tmp_path / "run", ("--size", 128, "--batch", 4, "--epochs", 40)
+    run, options = tmp_path / "run", ("--size", 128, "--batch", 4, "--epochs", 24)
     kit("train", "--family", "yolov5", "--out", run, "--teacher", tmp_path / "teacher", *options)
     kit("export", run / "weights.safetensors", run / "new.onnx")
     weights = Checkpoint.read(run / "weights.safetensors").weights
-    for silent_at_first in ("cbam.spatial", "convnextv2.shrink", "stage.m.0.cv2.pooled.norm"):
-        assert weights[f"model.6.{silent_at_first}.weight"].abs().max() > 1e-3
-    for name in ("new-fp16.onnx", "new-int8-gated.onnx"):
-        assert all(offset >= 3 for offset in alarms(firewatchd, run / name))
+    for zero_at_first in ("cbam.spatial", "convnextv2.shrink", "stage.m.0.cv2.pooled.norm"):
+        assert weights[f"model.6.{zero_at_first}.weight"].abs().max() > 1e-3
+    network = predict.from_network(Checkpoint.read(run / "weights.safetensors").model(), 128)
+    # Already at the input's size, so that the kit and the daemon need not scale it alike.
+    picture, path = cv2.resize(fire_picture, (128, 64)), tmp_path / "small.png"
+    cv2.imwrite(path, picture[..., ::-1])
+    expected = network.detect(picture)[0, 4].item()
+    for name, tolerance in (("new", 0.001), ("new-fp16", 0.15), ("new-int8-gated", 0.3)):
+        (line,) = firewatchd(
+            run / f"{name}.onnx", "detect", "--min-confidence", str(expected / 2), path
+        )
+        assert line["detections"][0]["confidence"] == pytest.approx(expected, rel=tolerance)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,9 @@ def test_a_checkpoint_that_states_no_size_is_for_640(tmp_path):
 def test_weights_for_eighty_classes_start_all_but_the_scores(family, tmp_path):
     coco = DetectionModel(f"{family}n.yaml", verbose=False)
     torch.save({"model": copy.deepcopy(coco).half(), "ema": None}, tmp_path / "coco.pt")
-    model = Checkpoint.read(tmp_path / "coco.pt").grown(Design(family), torch.rand(2, 3, 64, 64))
+    model = Checkpoint.read(tmp_path / "coco.pt").extended_to(
+        Design(family), torch.rand(2, 3, 64, 64)
+    )
     for ours, theirs in (
         (model.model[-2].cv1, coco.model[-2].cv1),
         (model.model[-1].cv2[2][0], coco.model[-1].cv2[2][0]),

@@ -71,8 +71,8 @@ def altered(tmp_path, names=None, tail=None):
         model.graph.node.extend([onnx.helper.make_node("Identity", ["output0"], ["x"])])
         model.graph.node.extend(last.graph.node)
         model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", 1, None))
-    notes = {prop.key: prop.value for prop in model.metadata_props if prop.key != "names"}
-    onnx.helper.set_model_props(model, notes | ({"names": names} if names else {}))
+    properties = {prop.key: prop.value for prop in model.metadata_props if prop.key != "names"}
+    onnx.helper.set_model_props(model, properties | ({"names": names} if names else {}))
     onnx.save(model, tmp_path / "altered.onnx")
     return tmp_path / "altered.onnx"
 

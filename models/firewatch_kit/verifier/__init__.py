@@ -1,0 +1,1 @@
+"""The verifier: a pretrained encoder and a small head, which judge the detector's candidates."""
