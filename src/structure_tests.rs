@@ -16,9 +16,9 @@ const ALLOWED: [(&str, &str); 12] = [
     ("video", "domain config"),
     ("inference", "domain config"),
     ("pipeline", "domain analysis rules config video inference"),
-    ("storage", "domain analysis rules config video pipeline"),
-    ("outputs", "domain config storage"),
-    ("console", "domain config video storage"),
+    ("storage", "domain rules config video"),
+    ("outputs", "domain config"),
+    ("console", "domain rules config video storage"),
     ("daemon", "domain analysis rules config video inference pipeline storage outputs console"),
     ("cli", "domain analysis rules config video inference pipeline storage outputs daemon"),
 ];

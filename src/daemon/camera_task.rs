@@ -30,6 +30,8 @@ const LATE_FRAME: Duration = Duration::from_secs(8);
 /// With no alarm or fault under way, the state is saved this often, and at a stop. A crash then
 /// costs only the latest reference picture, and a write for each frame would wear out flash memory.
 const SAVE_IDLE_STATE_EVERY: Duration = Duration::from_secs(600);
+/// While an alarm or a fault is under way, the state is saved this often.
+const SAVE_ACTIVE_STATE_EVERY: Duration = Duration::from_secs(5);
 const MAX_MESSAGES: usize = 64;
 
 /// What all cameras share.
@@ -61,7 +63,7 @@ pub(super) fn spawn(camera: Camera, services: Services) -> CameraHandle {
         delivery: services.delivery,
         recorder: EvidenceRecorder::new(services.evidence),
         saved_at: clock.now(),
-        had_running_timers: false,
+        has_unsaved_timers: false,
         detector_has_failed: false,
         logged: String::new(),
     };
@@ -76,8 +78,8 @@ struct CameraTask {
     delivery: Arc<Delivery>,
     recorder: EvidenceRecorder,
     saved_at: Duration,
-    /// The rules had running timers at the last tick.
-    had_running_timers: bool,
+    /// The rules have had running timers since the state was last saved.
+    has_unsaved_timers: bool,
     /// The detector failed on the latest frame.
     detector_has_failed: bool,
     /// The latest message about decoding or analysis, so that one that repeats is logged once.
@@ -151,8 +153,10 @@ impl CameraTask {
             }
             Message::JournalRecovered(earlier) => {
                 if let Some(json) = earlier {
-                    camera
-                        .merge_earlier_state(CameraState::from_json(&camera.settings().id, &json));
+                    camera.merge_earlier_state(
+                        CameraState::from_json(&camera.settings().id, &json),
+                        jiff::Timestamp::now(),
+                    );
                 }
                 self.commit(camera, Save::Now, None).await;
             }
@@ -169,10 +173,10 @@ impl CameraTask {
         }
         camera.observe(now, &Observation::Tick);
         self.recorder.tick(now);
-        // The state is saved once more after the last timer has stopped.
-        let has_timers = camera.rules().has_running_timers();
-        let had_timers = std::mem::replace(&mut self.had_running_timers, has_timers);
-        let is_due = has_timers || had_timers || now >= self.saved_at + SAVE_IDLE_STATE_EVERY;
+        self.has_unsaved_timers |= camera.rules().has_running_timers();
+        let interval =
+            if self.has_unsaved_timers { SAVE_ACTIVE_STATE_EVERY } else { SAVE_IDLE_STATE_EVERY };
+        let is_due = now >= self.saved_at + interval;
         self.commit(camera, if is_due { Save::Now } else { Save::IfAnnounced }, None).await;
     }
 
@@ -196,7 +200,7 @@ impl CameraTask {
             batch.publish_state(camera);
         }
         if save == Save::Now || !batch.events.is_empty() || !batch.published.is_empty() {
-            self.saved_at = now;
+            (self.saved_at, self.has_unsaved_timers) = (now, camera.rules().has_running_timers());
             batch.save_state(camera);
         }
         let alarms = batch.events.iter().filter(|e| e.decision.is_alarm() && !e.is_drill()).count();
@@ -236,7 +240,6 @@ impl Host for CameraTask {
         let (mut work, began) = (std::pin::pin!(work), Instant::now());
         loop {
             let woken_by = tokio::select! {
-                biased;
                 message = self.messages.recv() => Err(message.ok_or(Interruption::Stop)?),
                 outcome = &mut work => Ok(outcome),
             };

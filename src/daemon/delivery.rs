@@ -76,9 +76,10 @@ impl Delivery {
             record: record.clone(),
             outputs: outputs.iter().map(|output| output.name().into()).collect(),
         });
+        let has_command = writes.iter().any(|write| matches!(write, Write::Command { .. }));
         self.journal.write(event_writes.chain(writes).collect());
         // A snooze that has been published must outlive a crash, just as an event must.
-        if !events.is_empty() || !published.is_empty() {
+        if has_command || !events.is_empty() || !published.is_empty() {
             self.journal.committed().await;
         }
         for (record, outputs) in events {

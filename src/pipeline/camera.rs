@@ -32,15 +32,11 @@ impl Camera {
     ) -> Self {
         let mut camera = Self { node: node.into(), settings, state, events: Vec::new() };
         let (now, policy) = (camera.clock(), &camera.settings.policy);
-        let CameraState { rules, snoozed_until, source_checksum, .. } = &mut camera.state;
-        rules.change_policy(policy, policy);
-
-        // A snooze ends by the wall clock, but a wall clock that was set back must not lengthen it.
-        let by_wall_clock = snoozed_until.map(|until| until.duration_since(wall_time));
-        let snooze_left = by_wall_clock.and_then(|left| Duration::try_from(left).ok());
-        let snooze_left = snooze_left.unwrap_or_default().min(rules.snooze_left(now));
+        camera.state.rules.change_policy(policy, policy);
+        let snooze_left = camera.state.snooze_left(wall_time);
         let checksum = camera.settings.source_checksum();
-        let has_new_source = source_checksum.replace(checksum).is_some_and(|old| old != checksum);
+        let has_new_source =
+            camera.state.source_checksum.replace(checksum).is_some_and(|old| old != checksum);
 
         if camera.rules().file_has_ended() {
             // The file plays from its start again, so what it shows is a new incident.
@@ -124,9 +120,12 @@ impl Camera {
         has_new_source
     }
 
-    /// Merges in the state of an earlier run that could not be read at start-up. Its incidents go
-    /// on unless this run has opened its own, and its faults end unless this run has raised them.
-    pub fn merge_earlier_state(&mut self, mut earlier: CameraState) {
+    /// Merges in the state of an earlier run that could not be read at start-up. Its incidents and
+    /// snooze go on unless this run has its own, and its faults end unless this run has raised them.
+    pub fn merge_earlier_state(&mut self, mut earlier: CameraState, wall_time: Timestamp) {
+        if self.state.snoozed_until.is_none() {
+            self.snooze(self.clock(), wall_time, earlier.snooze_left(wall_time));
+        }
         for class in Class::ALL {
             if self.state.rules.adopt_incident(&mut earlier.rules, class) {
                 self.state.incident_ids[class] = earlier.incident_ids[class];

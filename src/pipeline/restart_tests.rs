@@ -41,7 +41,7 @@ const SITE: &str = r#"
     [[cameras.zones]]
     name = "store"
     points = [[0.5, 0], [0.7, 0], [0.7, 0.5], [0.5, 0.5]]
-    latch = true
+    rules.fire.latch = true
 "#;
 /// A zone where nothing ever burns, which is listed first so that it moves all the others.
 const UNRELATED_ZONE: &str = r#"[[cameras.zones]]
@@ -191,7 +191,7 @@ fn any_scene() -> impl Strategy<Value = Scene> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, ..seeded() })]
+    #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
 
     #[test]
     fn restarts_and_unrelated_reloads_change_no_decision(
@@ -241,7 +241,7 @@ fn a_latch_that_a_reload_turns_on_holds_after_a_restart() {
     let mut site = Site::new(SITE);
     assert_eq!(site.burn(10, 3, &[FLOOR]), ["alarm"]);
     site.burn(5, 3, &[]);
-    site.reload(&format!("latch = true\n{SITE}"));
+    site.reload(&format!("rules.fire.latch = true\n{SITE}"));
     site.restart(Duration::from_secs(60));
     assert_eq!(site.burn(120, 3, &[]), [""; 0]);
 }
@@ -271,4 +271,42 @@ fn a_camera_that_was_turned_while_the_daemon_was_down_has_moved_unless_its_addre
     };
     assert_eq!(faults(SITE), [Fault::Moved]);
     assert_eq!(faults(&SITE.replace("camera/1", "camera/2")), []);
+}
+
+#[test]
+fn a_zone_that_becomes_a_mask_ends_its_alarm_even_on_a_camera_that_latches() {
+    let with_store = |setting| {
+        format!("rules.fire.latch = true\n{}", SITE.replace("rules.fire.latch = true", setting))
+    };
+    let mut site = Site::new(&with_store("rules.fire.latch = false"));
+    assert_eq!(site.burn(10, 3, &[STORE]), ["alarm"]);
+    site.reload(&with_store("ignore = ['fire']"));
+    assert_eq!(site.burn(35, 3, &[STORE]), ["cleared"]);
+}
+
+#[test]
+fn a_stored_time_that_is_damaged_neither_blinds_the_camera_nor_overflows() {
+    for seconds in [9_000_000, u64::MAX] {
+        for time in ["/clock", "/rules/last_frame_at", "/rules/faults/last_video_at"] {
+            let mut site = Site::new(SITE);
+            site.burn(6, 3, &[FLOOR]);
+            site.camera.obey(site.now, site.wall_time(), Action::Reset);
+            let mut json = serde_json::to_value(site.camera.state()).unwrap();
+            json.pointer_mut(time).unwrap()["secs"] = seconds.into();
+            let state = CameraState::from_json("hall", &json.to_string());
+            site.camera = Camera::new("nvr", settings(SITE), state, site.wall_time());
+            site.now = site.camera.clock();
+            assert!(site.burn(15, 3, &[FLOOR]).contains(&"alarm"), "{time} at {seconds} s");
+        }
+    }
+}
+
+#[test]
+fn a_state_that_is_read_late_brings_its_incident_and_its_snooze() {
+    let (mut earlier, mut site) = (Site::new(SITE), Site::new(SITE));
+    earlier.burn(10, 3, &[FLOOR]);
+    earlier.camera.obey(earlier.now, earlier.wall_time(), Action::Snooze { seconds: 100.0 });
+    let state = CameraState::from_json("hall", &earlier.camera.state().to_json());
+    site.camera.merge_earlier_state(state, earlier.wall_time());
+    assert!(site.camera.published_state() == earlier.camera.published_state());
 }

@@ -152,9 +152,15 @@ impl RuleEngine {
     /// Whether a fire is being followed, or a fault is about to be raised or restored. At all other
     /// times, a crash costs at most the evidence of an alarm that is still building.
     pub fn has_running_timers(&self) -> bool {
-        self.waking.state == WakeState::Burning
-            || self.tracks().any(|track| track.in_alarm)
-            || self.faults.has_running_timers()
+        let follows_fire =
+            self.waking.state == WakeState::Burning || self.tracks().any(|track| track.in_alarm);
+        // Without video these timers stand still, however long the camera stays away.
+        (follows_fire || self.faults.has_running_timers()) && !self.faults.has_lost_video()
+    }
+
+    /// The latest time that the engine has been given a frame for.
+    pub fn latest_frame_at(&self) -> Duration {
+        self.last_frame_at.unwrap_or_default().max(self.faults.last_video_at)
     }
 
     /// For how much longer the camera is snoozed.

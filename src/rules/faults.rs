@@ -52,7 +52,7 @@ struct FaultStatus {
 pub(super) struct FaultMonitor {
     statuses: BTreeMap<Fault, FaultStatus>,
     pub tamper: TamperCheck,
-    last_video_at: Duration,
+    pub last_video_at: Duration,
     last_late_at: Option<Duration>,
     has_had_video: bool,
     pub file_has_ended: bool,
@@ -65,6 +65,10 @@ impl FaultMonitor {
 
     fn is_raised(&self, fault: Fault) -> bool {
         self.statuses.get(&fault).is_some_and(|status| status.raised)
+    }
+
+    pub fn has_lost_video(&self) -> bool {
+        self.is_raised(Fault::NoVideo) || self.is_raised(Fault::Unauthorized)
     }
 
     pub fn has_running_timers(&self) -> bool {

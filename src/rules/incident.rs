@@ -92,7 +92,7 @@ impl ClassState {
     pub fn apply_latch(&mut self, policy: &Policy) {
         if let Some(incident) = &mut self.incident {
             let mut in_alarm = self.tracker.tracks.iter().filter(|track| track.in_alarm);
-            incident.latched |= in_alarm.any(|track| track.latest.rules(policy).latch);
+            incident.latched |= in_alarm.any(|track| track.latest.is_latched(policy));
         }
     }
 

@@ -45,8 +45,14 @@ impl Policy {
     /// The rules for `class` in the zone of this name. The camera's own rules stand in for a zone
     /// that masks the class or no longer exists.
     pub(super) fn rules_in(&self, zone: Option<&str>, class: Class) -> &ClassRules {
-        let zone = zone.and_then(|name| self.zones.iter().find(|zone| *zone.name == *name));
-        zone.and_then(|zone| zone.rules[class].as_ref()).unwrap_or(&self.rules[class])
+        self.own_rules(zone, class).unwrap_or(&self.rules[class])
+    }
+
+    /// The rules for `class` in the zone of this name, or outside all zones. None if that zone masks
+    /// the class or no longer exists.
+    pub(super) fn own_rules(&self, zone: Option<&str>, class: Class) -> Option<&ClassRules> {
+        let Some(name) = zone else { return Some(&self.rules[class]) };
+        self.zones.iter().find(|zone| *zone.name == *name)?.rules[class].as_ref()
     }
 
     /// Whether a detection is masked at every hour of the week.

@@ -94,6 +94,13 @@ impl Assessment {
         policy.rules_in(self.zone.as_deref(), self.candidate.detection.class)
     }
 
+    /// Whether the rules at the candidate's place latch an alarm. A zone that has just been removed,
+    /// or has become a mask, latches nothing: masking the cause of a false alarm must end that alarm.
+    pub(super) fn is_latched(&self, policy: &Policy) -> bool {
+        let rules = policy.own_rules(self.zone.as_deref(), self.candidate.detection.class);
+        rules.is_some_and(|rules| rules.latch)
+    }
+
     /// Whether the candidate may be a fire that only looks still because the video has frozen.
     pub(super) fn may_be_frozen_fire(&self) -> bool {
         self.candidate.picture_is_still && self.verdict != Verdict::Masked

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schedule::Hours;
 use super::settings::ClassRules;
-use crate::domain::detection::PerClass;
+use crate::domain::detection::{Class, PerClass};
 use crate::domain::geometry::Rect;
 use crate::domain::polygon::Polygon;
 
@@ -36,8 +36,12 @@ impl Zone {
         local_time.is_some_and(|time| self.schedule.iter().any(|hours| hours.cover(time)))
     }
 
-    fn has_same_place_and_hours(&self, other: &Self) -> bool {
-        self.name == other.name && self.outline == other.outline && self.schedule == other.schedule
+    /// Whether both have the same name, outline and hours, and mask the same classes.
+    fn is_drawn_like(&self, other: &Self) -> bool {
+        let masks = |zone: &Self| Class::ALL.map(|class| zone.rules[class].is_none());
+        (&self.name, &self.outline, &self.schedule)
+            == (&other.name, &other.outline, &other.schedule)
+            && masks(self) == masks(other)
     }
 }
 
@@ -61,7 +65,7 @@ impl ActiveZones {
     /// Starts the zones that a person has just added or redrawn, even during an alarm: masking the
     /// cause of a false alarm must end that alarm.
     pub fn start_edited(&mut self, before: &[Zone], after: &[Zone], time: Option<DateTime>) {
-        let is_edited = |zone: &&Zone| !before.iter().any(|old| old.has_same_place_and_hours(zone));
+        let is_edited = |zone: &&Zone| !before.iter().any(|old| old.is_drawn_like(zone));
         let due = after.iter().filter(is_edited).filter(|zone| zone.is_scheduled_at(time));
         self.0.extend(due.map(|zone| zone.name.clone()));
     }

@@ -29,7 +29,7 @@ VARIANTS = {
 }
 """Each file's name, and the ffmpeg options that make the file from the original."""
 AWKWARD_NAME = "a fire ! 火灾 #1 100%.mp4"
-FIRST_KEYFRAME_ANALYSED = "at 0.00ns, Glance"
+FIRST_KEYFRAME_ANALYSED = "at 0.00ns, Keyframes"
 """Part of the debug line that is logged when a dozing camera analyses a file's first frame."""
 
 

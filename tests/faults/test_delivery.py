@@ -62,7 +62,7 @@ def test_every_journalled_event_arrives_in_order_through_crashes(site, broker, s
     journalled = site.query_journal("SELECT body FROM events ORDER BY seq")
     print(f"{len(journalled)} events, {len(received) - len(journalled)} repeats")
     assert list(dict.fromkeys(received)) == journalled
-    assert site.query_journal("SELECT count(*) FROM events WHERE waiting") == [0]
+    assert site.query_journal("SELECT count(*) FROM outbox") == [0]
     real = [
         e for e in map(json.loads, journalled) if e["camera"] == "on-off" and e.get("test") is False
     ]

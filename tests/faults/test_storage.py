@@ -45,7 +45,9 @@ def test_events_raised_while_the_disk_is_full_are_saved_once_there_is_room(
     daemon.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
     subscriber.wait_for_event(type="restored", reason="storage")
     daemon.stop()
-    kinds = site.query_journal("SELECT type FROM events WHERE NOT waiting ORDER BY seq")
+    kinds = site.query_journal(
+        "SELECT type FROM events WHERE id NOT IN (SELECT event_id FROM outbox) ORDER BY seq"
+    )
     assert kinds == ["alarm", "cleared", "fault", "restored"]
 
 

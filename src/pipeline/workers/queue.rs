@@ -13,7 +13,7 @@ const ROUTINE_SHARE: u32 = 4;
 pub enum Priority {
     /// The rest of the work on a frame that has already had its turn.
     Continuing,
-    /// An alarm may be on its way.
+    /// A frame from a camera that may be about to alarm.
     Urgent,
     Routine,
 }

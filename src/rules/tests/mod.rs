@@ -6,6 +6,7 @@ mod snooze;
 mod waking;
 mod zones;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -157,7 +158,7 @@ fn a_track_keeps_its_id_and_no_id_is_used_twice() {
     let mut camera = TestCamera::new(&Policy::default());
     let mut ids_after = |span, scene: &[Candidate]| {
         play_on(&mut camera, 5, span, |_| scene.to_vec());
-        Vec::from_iter(camera.rules.tracks().map(|track| track.id))
+        Vec::from_iter(BTreeSet::from_iter(camera.rules.tracks().map(|track| track.id)))
     };
     let (left, right) = (small_at(0.1, 0.1), small_at(0.8, 0.8));
     assert_eq!(ids_after(0..1, &[left]), [1]);

@@ -1,7 +1,7 @@
 //! Brings a journal of any earlier format to the present one. The format's number is SQLite's
 //! `user_version`. The rusqlite_migration crate does the same, but only for an older rusqlite.
 
-use rusqlite::{Connection, Transaction};
+use rusqlite::{Connection, Row, Transaction};
 use serde_json::{Map, Value, json};
 
 use super::error::Error;
@@ -30,16 +30,25 @@ fn to_format_2(transaction: &Transaction) -> rusqlite::Result<()> {
     transaction.execute_batch(include_str!("schema-2.sql"))?;
     let cameras: Vec<(String, String)> = transaction
         .prepare("SELECT id, state FROM cameras")?
-        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .query_map([], |row| Ok((text(row, 0)?, text(row, 1)?)))?
         .collect::<Result<_, _>>()?;
-    for (id, old) in cameras {
-        // A state that is not JSON stays as it is, and is reported when its camera starts.
-        if let Ok(old) = serde_json::from_str(&old) {
-            let state = camera_state_2(&old).to_string();
-            transaction.execute("UPDATE cameras SET state = ? WHERE id = ?", [state, id])?;
-        }
+    for (id, mut state) in cameras {
+        convert_camera_state_1(&mut state);
+        transaction.execute("UPDATE cameras SET state = ? WHERE id = ?", [state, id])?;
     }
     Ok(())
+}
+
+/// A column as text, even if a damaged byte has made it invalid UTF-8.
+pub(super) fn text(row: &Row, column: usize) -> rusqlite::Result<String> {
+    Ok(String::from_utf8_lossy(row.get_ref(column)?.as_bytes().unwrap_or_default()).into())
+}
+
+/// A state that is not JSON stays as it is, and is reported when its camera starts.
+pub(super) fn convert_camera_state_1(json: &mut String) {
+    if let Ok(old) = serde_json::from_str(json) {
+        *json = camera_state_2(&old).to_string();
+    }
 }
 
 /// Format 1 held only a camera's open incidents, its raised faults and its snooze. The JSON is

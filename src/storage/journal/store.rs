@@ -4,11 +4,11 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, MAIN_DB, Transaction, params};
+use rusqlite::{Connection, Transaction, params};
 
 use super::entries::{Stored, Write};
 use super::error::Error;
-use super::migrations::{self, FORMAT};
+use super::migrations::{self, FORMAT, text};
 use crate::config::files::make_private_folder;
 use crate::domain::event::EventRecord;
 
@@ -51,18 +51,21 @@ impl Store {
         migrations::migrate(&mut self.connection)
     }
 
-    /// What an earlier run has left. A file of an earlier format that could not be migrated, because
-    /// it is damaged or the disk takes no writes, is migrated in memory and read from there.
-    pub fn read(&mut self) -> Result<Stored, Error> {
+    /// What an earlier run has left. This also reads a file of format 1 that could not be migrated,
+    /// because it is damaged or the disk takes no writes.
+    pub fn read(&self) -> Result<Stored, Error> {
         let format: u32 = self.connection.pragma_query_value(None, "user_version", |r| r.get(0))?;
-        if format == FORMAT {
-            return Ok(read(&self.connection)?);
-        }
-        let mut copy = Connection::open_in_memory()?;
-        let bytes = self.connection.serialize(MAIN_DB)?;
-        copy.deserialize_read_exact(MAIN_DB, &*bytes, bytes.len(), false)?;
-        migrations::migrate(&mut copy)?;
-        Ok(read(&copy)?)
+        Ok(match format {
+            // A new file has no tables yet.
+            0 => Stored::default(),
+            1 => {
+                let waiting = "(SELECT 'mqtt' AS output, * FROM events WHERE waiting)";
+                let mut stored = read(&self.connection, waiting)?;
+                stored.cameras.values_mut().for_each(migrations::convert_camera_state_1);
+                stored
+            }
+            _ => read(&self.connection, "outbox JOIN events ON id = event_id")?,
+        })
     }
 
     /// Commits all of the writes or none. With no writes, it still proves that the disk takes one.
@@ -77,25 +80,28 @@ impl Store {
     }
 }
 
-fn read(connection: &Connection) -> rusqlite::Result<Stored> {
+/// `waiting` is the SQL for the events that are in an outbox. Bytes that are not text, and bodies that
+/// are not JSON, spoil only their own row.
+fn read(connection: &Connection, waiting: &str) -> rusqlite::Result<Stored> {
     let mut stored = Stored::default();
-    let mut events = connection.prepare(
-        "SELECT output, id, node, camera, type, body, json_extract(body, '$.test') IS 1
-         FROM outbox JOIN events ON id = event_id ORDER BY seq",
-    )?;
+    let mut events = connection.prepare(&format!(
+        "SELECT output, id, node, camera, type, body,
+             CASE WHEN json_valid(body) THEN json_extract(body, '$.test') END IS 1
+         FROM {waiting} ORDER BY seq"
+    ))?;
     let mut rows = events.query([])?;
     while let Some(row) = rows.next()? {
-        stored.outboxes.entry(row.get(0)?).or_default().push(EventRecord {
-            id: row.get(1)?,
-            node: row.get(2)?,
-            camera: row.get(3)?,
-            kind: row.get(4)?,
-            body: row.get(5)?,
+        stored.outboxes.entry(text(row, 0)?).or_default().push(EventRecord {
+            id: text(row, 1)?,
+            node: text(row, 2)?,
+            camera: text(row, 3)?,
+            kind: text(row, 4)?,
+            body: text(row, 5)?,
             is_drill: row.get(6)?,
         });
     }
-    let mut cameras = connection.prepare("SELECT id, state FROM cameras")?;
-    let cameras = cameras.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let mut cameras = connection.prepare("SELECT * FROM cameras")?;
+    let cameras = cameras.query_map([], |row| Ok((text(row, 0)?, text(row, 1)?)))?;
     Ok(Stored { cameras: cameras.collect::<Result<_, _>>()?, ..stored })
 }
 

@@ -68,13 +68,18 @@ fn a_format_1_journal_is_read_alike_with_and_without_migrating_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(store::FILE);
     let format_1 = rusqlite::Connection::open(&file).unwrap();
-    format_1.execute_batch(include_str!("../../../tests/faults/journal-1.sql")).unwrap();
+    format_1
+        .execute_batch(include_str!("../../../tests/state/released/journal-with-a-fault.sql"))
+        .unwrap();
     let (before, mut store) = (std::fs::read(&file).unwrap(), Store::open(folder.path()).unwrap());
-    let in_memory = store.read().unwrap();
+    let unmigrated = store.read().unwrap();
     assert_eq!(std::fs::read(&file).unwrap(), before);
     store.prepare().unwrap();
     let migrated = store.read().unwrap();
-    assert_eq!((&in_memory.outboxes, &in_memory.cameras), (&migrated.outboxes, &migrated.cameras));
+    assert_eq!(
+        (&unmigrated.outboxes, &unmigrated.cameras),
+        (&migrated.outboxes, &migrated.cameras)
+    );
 
     let kinds = Vec::from_iter(migrated.outboxes["mqtt"].iter().map(|event| &*event.kind));
     assert_eq!(kinds, ["fault", "alarm"]);
@@ -86,4 +91,27 @@ fn a_format_1_journal_is_read_alike_with_and_without_migrating_the_file() {
     assert_eq!(endings("dock")[0]["incident"], "bfef2293-0b3d-4a72-b68c-44d3fe11866b");
     assert_eq!(endings("dock")[0]["severity"], "medium");
     assert_eq!(endings("gate")[0]["reason"], "no_video");
+}
+
+#[tokio::test]
+async fn a_damaged_row_spoils_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let (journal, _) = open(folder.path()).await;
+    let state = |id: &str| Write::Camera { id: id.into(), state: Some("{}".into()) };
+    journal.write(vec![event(1, "alarm"), event(2, "cleared"), state("dock"), state("gate")]);
+    journal.committed().await;
+    drop(journal);
+    let damage = "UPDATE events SET body = '{' WHERE id = '1';
+        UPDATE cameras SET state = CAST(x'ff' AS TEXT) WHERE id = 'dock'";
+    rusqlite::Connection::open(folder.path().join(store::FILE))
+        .unwrap()
+        .execute_batch(damage)
+        .unwrap();
+
+    let (journal, stored) = open(folder.path()).await;
+    assert!(!journal.is_at_fault());
+    assert_eq!(
+        (&stored.outboxes["mqtt"][1], &*stored.cameras["gate"]),
+        (&record(2, "dock", "cleared"), "{}")
+    );
 }

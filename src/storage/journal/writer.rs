@@ -175,7 +175,7 @@ impl Writer {
 
     /// Sets the file aside, and starts a new one with whatever could still be read.
     fn replace_damaged_file(&mut self, writes: &mut VecDeque<Write>) -> Result<(), Error> {
-        let rescued = self.store.take().and_then(|mut store| store.read().ok()).unwrap_or_default();
+        let rescued = self.store.take().and_then(|store| store.read().ok()).unwrap_or_default();
         let kept = store::set_aside(&self.folder)?;
         tracing::error!(
             "the journal is damaged; it is kept as {}, and a new one begun",
