@@ -5,6 +5,7 @@ Set ORT_DYLIB_PATH to ONNX Runtime's GPU build. An .onnx peer needs Python's onn
 """
 
 import argparse
+import functools
 import itertools
 import json
 import os
@@ -14,7 +15,9 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", ORT_DISABLE_TELEMETRY="1")
 
@@ -34,6 +37,13 @@ FIRE, QUIET = (ROOT / f"models/self-test-{name}.jpg" for name in ("fire", "quiet
 SHAPES = ((256, 448), (384, 640))
 """Height and width of the input for a 16:9 picture: the bundled model's, and Ultralytics'."""
 STEPS = ("boxes", "times", "peer", "reloads")
+PEER_TUNINGS: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "compiled": {"compile": "reduce-overhead"},
+    "compiled, channels last": {"compile": "reduce-overhead", "channels_last": True},
+}
+"""PyTorch's "reduce-overhead" mode fuses kernels, and launches them as a CUDA graph."""
+PEER_TIMING_S = 1
 LOAD_S = 2
 ENGINE_BUILD_S = 900
 UNUSED_BRANCH = """
@@ -107,20 +117,18 @@ def compare_boxes(site: Site, providers: list[str], pictures: list[Path]) -> Non
         print(f"{provider}, {precision}, against FP32 on the CPU: {agreement(expected, found)}")
 
 
-def time_ours(site: Site, provider: str) -> None:
+def time_ours(site: Site, provider: str, precision: str, side: int, with_graphs: bool) -> None:
     """`firewatchd bench` gives the median time from a 640×360 picture to its boxes."""
-    graph_choices = (True, False) if provider == "cuda" else (True,)
-    for (height, width), precision, with_graphs in itertools.product(SHAPES, MODELS, graph_choices):
-        site.configure(model_table(provider, variant(site.folder, precision, width, with_graphs)))
-        bench = site.start(BINARY, "bench", "-c", site.config)
-        survives(bench, f"  {provider} ")
-        bench.end(signal.SIGKILL)
-        timed = re.search(rf"{provider} +([\d.]+ ms) a frame", bench.log())
-        name = provider
-        if provider == "cuda":
-            lost_graphs = re.search("without (graphs|them)", bench.log())
-            name += " without graphs" if lost_graphs else " with graphs"
-        print(f"{name}, {precision}, {width}×{height}: {timed[1] if timed else bench.log()}")
+    site.configure(model_table(provider, variant(site.folder, precision, side, with_graphs)))
+    bench = site.start(BINARY, "bench", "-c", site.config)
+    survives(bench, f"  {provider} ")
+    bench.end(signal.SIGKILL)
+    timed = re.search(rf"{provider} +([\d.]+ ms) a frame", bench.log())
+    name = provider
+    if provider == "cuda":
+        lost_graphs = re.search("without (graphs|them)", bench.log())
+        name += " without graphs" if lost_graphs else " with graphs"
+    print(f"{name}, {precision}, {side} pixels wide: {timed[1] if timed else bench.log()}")
 
 
 def load_peer(model: str) -> YOLO:
@@ -132,23 +140,27 @@ def load_peer(model: str) -> YOLO:
     return peer
 
 
-def time_peer(model: str, shape: tuple[int, int], compiled: bool) -> None:
-    """On a 640×360 picture with nothing to find, as in `firewatchd bench`."""
-    peer, picture, calls, stages = load_peer(model), cv2.imread(str(QUIET)), [], []
-    options = {"device": 0, "quantize": 16} if torch.cuda.is_available() else {}
-    mode = "reduce-overhead" if compiled else False
+def warm_peer(model: str, shape: tuple[int, int], tuning: str) -> Callable[[], Any]:
+    """One call of `predict`, on a 640×360 picture with nothing to find, as `bench` uses."""
+    options: dict[str, Any] = PEER_TUNINGS[tuning] | {"imgsz": shape, "verbose": False}
+    if torch.cuda.is_available():
+        options |= {"device": 0, "quantize": 16}
     # Otherwise a second shape makes PyTorch compile slower code that takes any shape.
     torch.compiler.reset()
-    for _ in range(300 if options else 5):
-        began = time.perf_counter()
-        [result] = peer.predict(picture, imgsz=shape, compile=mode, verbose=False, **options)
+    predict = functools.partial(load_peer(model).predict, cv2.imread(str(QUIET)), **options)
+    for _ in range(10):
+        predict()
+    return predict
+
+
+def time_peer(predict: Callable[[], Any]) -> str:
+    calls, stages, deadline = [], [], time.perf_counter() + PEER_TIMING_S
+    while (began := time.perf_counter()) < deadline:
+        [result] = predict()
         calls.append(1e3 * (time.perf_counter() - began))
-        stages.append(sum(result.speed.values()))
-    print(
-        f"Ultralytics, {Path(model).name}{', compiled' * compiled}, {shape[1]}×{shape[0]}: "
-        f"{statistics.median(calls):.2f} ms a call, of which {statistics.median(stages):.2f} ms "
-        "is letterbox, inference and NMS"
-    )
+        stages.append(list(result.speed.values()))
+    parts = " + ".join(f"{statistics.median(stage):.2f}" for stage in zip(*stages, strict=True))
+    return f"{statistics.median(calls):.2f} ms a call; letterbox + inference + NMS = {parts} ms"
 
 
 def total(site: Site, counter: str) -> float:
@@ -217,13 +229,15 @@ def main() -> None:
         if "boxes" in steps:
             compare_boxes(site, providers, args.pictures)
         if "times" in steps:
-            for provider in providers:
-                time_ours(site, provider)
+            for provider, (_, side), precision in itertools.product(providers, SHAPES, MODELS):
+                for with_graphs in (True, False) if provider == "cuda" else (True,):
+                    time_ours(site, provider, precision, side, with_graphs)
         if "peer" in steps:
             for peer, shape in itertools.product(args.peer or ["yolov8n.yaml"], SHAPES):
-                time_peer(peer, shape, compiled=False)
-                if torch.cuda.is_available() and not peer.endswith((".onnx", ".engine")):
-                    time_peer(peer, shape, compiled=True)
+                is_exported = peer.endswith((".onnx", ".engine"))
+                for tuning in ["plain"] if is_exported else PEER_TUNINGS:
+                    timed = time_peer(warm_peer(peer, shape, tuning))
+                    print(f"Ultralytics, {peer}, {tuning}, {shape[1]}×{shape[0]}: {timed}")
         if "reloads" in steps:
             for provider in providers:
                 model = MODELS["FP16" if provider == "cuda" else "FP32"]

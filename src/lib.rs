@@ -22,16 +22,6 @@ mod video;
 
 pub use self::cli::main;
 
-/// What benches/rules.rs needs in order to replay clips under other rules.
-#[doc(hidden)]
-pub mod bench {
-    pub use crate::cli::eval::{clips, score};
-    pub use crate::config::Config;
-    pub use crate::domain::detection::{Candidate, Class};
-    pub use crate::pipeline::{Playback, Player};
-    pub use crate::rules::{ClassRules, Observation, Policy, RuleEngine, Sensitivity};
-}
-
 /// The parsers that tests/fuzz feeds with random input.
 #[cfg(feature = "fuzz")]
 pub mod fuzz {

@@ -126,7 +126,7 @@ def add_noise(images: Tensor) -> Tensor:
 
 
 def compress(images: Tensor) -> Tensor:
-    """Rounds each block's cosine transform and to_fp16s the colour resolution, as codecs do."""
+    """Rounds each block's cosine transform and halves the colour resolution, as codecs do."""
     index = torch.arange(BLOCK, device=images.device)
     basis = functional.normalize(((index + 0.5) * index[:, None] * math.pi / BLOCK).cos(), dim=1)
     steps = uniform(images, 0.1, 0.33)[..., None] ** 2 * (0.6 + (index + index[:, None]) / 3)

@@ -77,7 +77,7 @@ class Composer:
                 scene.add_drawn(FIRE, cutouts.paste(pixels, flame, random))
         elif danger < 0.6:
             scene.add_drawn(SMOKE, drawing.add_plume(pixels, random))
-        elif danger < 0.67 and not outdoors:
+        elif danger < 0.69 and not outdoors:
             scene.add_drawn(SMOKE, drawing.add_haze(pixels, random))
 
     def split(self, cell: Rect) -> list[Rect]:

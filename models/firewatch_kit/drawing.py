@@ -80,6 +80,26 @@ def add_window(pixels: np.ndarray, random: Random) -> None:
     add_glow(pixels, x, y, max(across[0], down[1]), np.array(colour) * random.uniform(0, 0.4))
 
 
+def add_sign(pixels: np.ndarray, random: Random) -> None:
+    """A lit panel with dark marks on it, or a bank of small lamps, blurred by its own glare."""
+    rows, columns = random.randint(1, 4), random.randint(2, 7)
+    cells = np.array([[random.random() for _ in range(columns)] for _ in range(rows)], np.float32)
+    if random.random() < 0.5:
+        light = np.pad(np.where(cells < 0.35, 2 * cells, 1), 1, constant_values=1)
+    else:
+        light = np.kron(cells.clip(0, 0.4) / 0.4, np.pad(np.ones((2, 2)), (0, 1)))
+    light = np.pad(np.kron(light, np.ones((3, 3))), 4).astype(np.float32)
+    light = cv2.GaussianBlur(light, (0, 0), random.uniform(0.6, 2))
+    width = min(pixels.shape[1], round(log_uniform(random, 8, 70)))
+    height = min(pixels.shape[0], max(4, round(width * log_uniform(random, 0.25, 1.8))))
+    x, y = random.randint(0, pixels.shape[1] - width), random.randint(0, pixels.shape[0] - height)
+    colour = np.array(random.choice(WARM_LIGHTS + WHITE_LIGHTS), np.float32)
+    glow = colour * random.uniform(0, 0.4)
+    add_glow(pixels, x + width // 2, y + height // 2, max(width, height), glow)
+    layer = light[..., None] * colour * log_uniform(random, 1, 4)
+    blend(pixels[y : y + height, x : x + width], layer, 1.5 * light)
+
+
 def add_cones(pixels: np.ndarray, random: Random) -> None:
     """Orange traffic cones with a white band."""
     for _ in range(random.randint(1, 3)):
@@ -107,7 +127,7 @@ def add_lettering(pixels: np.ndarray, random: Random) -> None:
     cv2.putText(pixels, text, (x, y), font, scale, colour, thickness, cv2.LINE_AA)
 
 
-LOOK_ALIKES = (add_lamps, add_lamps, add_lamps, add_window, add_cones, add_lettering)
+LOOK_ALIKES = (add_lamps, add_lamps, add_lamps, add_window, add_sign, add_cones, add_lettering)
 """Lamps are listed three times so that they are chosen most often."""
 
 
@@ -137,7 +157,7 @@ def add_haze(pixels: np.ndarray, random: Random) -> Rect:
     depth = min(1.3, random.uniform(0.3, 1.8))
     down = np.linspace(0, 1, SMOKE_GRID)[:, None] + 0.07 * smooth_noise(random, 4)
     billows = smooth_noise(random, random.randint(2, 4)) * random.uniform(0.2, 0.8)
-    opacity = (0.5 + 3 * (depth - down)).clip(0, 1) * (random.uniform(0.55, 0.88) + billows / 10)
+    opacity = (0.5 + 3 * (depth - down)).clip(0, 1) * (random.uniform(0.4, 0.88) + billows / 10)
     bottom = round(height * min(1, depth))
     blend(pixels, smoke_colours(random, cv2.mean(pixels[:bottom])[1], billows), opacity)
     return 0, 0, width, bottom
@@ -161,7 +181,7 @@ def add_plume(pixels: np.ndarray, random: Random) -> Rect:
     under = pixels[top : top + rows, left : left + columns]
     behind = float(np.average(cv2.resize(under, body.shape)[..., 1], weights=body))
     billows = smooth_noise(random, octaves) * random.uniform(0.3, 1)
-    opacity = body * random.uniform(0.4, 0.95) * (1 + billows * random.uniform(0.1, 0.35))
+    opacity = body * random.uniform(0.3, 0.95) * (1 + billows * random.uniform(0.1, 0.35))
     blend(under, smoke_colours(random, behind, billows), opacity)
     dense = cv2.resize(body, (columns, rows)) > 0.3
     dx, dy, dense_width, dense_height = cv2.boundingRect(dense.astype(np.uint8))

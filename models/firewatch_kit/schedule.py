@@ -10,7 +10,16 @@ SILU_UNTIL = 0.08
 
 AWAKE_SCALE = 640 / 448
 """The daemon looks at an awake camera at this multiple of the model's input size."""
-CANVASES = ((1, 9 / 16), (AWAKE_SCALE, 9 / 16), (1, 1), (1, 9 / 16), (AWAKE_SCALE, 3 / 4))
+CLOSE_SCALE = 256 / 448
+"""The daemon looks closely at one place of a picture at this multiple."""
+CANVASES = (
+    (1, 9 / 16),
+    (AWAKE_SCALE, 9 / 16),
+    (1, 1),
+    (CLOSE_SCALE, 1),
+    (1, 9 / 16),
+    (AWAKE_SCALE, 3 / 4),
+)
 """Used in turn: the width in input sizes, and the height in widths. These are the daemon's shapes,
 because the position code and the sizes of boxes depend on the shape."""
 

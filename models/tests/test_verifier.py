@@ -113,7 +113,8 @@ def test_the_box_that_goes_with_a_crop_marks_the_same_pixels():
 
 def test_a_flame_does_not_vouch_for_smoke_and_doubtful_labels_are_left_out():
     """Three 64-pixel scenes: a flame in the top left quarter, the same where smoke has no labels,
-    and an empty picture. In each, the detector sees fire in the bottom right corner."""
+    and an empty picture. In each, the detector sees fire in the bottom right corner, and a trace
+    of it at the top left."""
     batch = {
         "pixels": torch.zeros(3, 64, 64, 3),
         "batch_idx": torch.tensor([0.0, 1]),
@@ -124,10 +125,12 @@ def test_a_flame_does_not_vouch_for_smoke_and_doubtful_labels_are_left_out():
         "drawn_on": torch.zeros(3, dtype=torch.bool),
     }
     batch["known"][1, :, SMOKE] = False
-    raw = torch.tensor([56, 56, 8, 8, 0.5, 0]).expand(3, 6)[..., None]
+    raw = torch.tensor([[56, 56, 8, 8, 0.5, 0], [8, 8, 8, 8, 0.05, 0]]).T.expand(3, 6, 2)
     flame, edge, beside, corner = (2, 2, 30, 34), (28, 0, 60, 30), (40, 0, 64, 30), (48, 48, 64, 64)
+    invisible = (10, 2, 32, 32)
     scenes, boxes, expected = zip(
         (0, flame, [1, 0]),
+        (0, invisible, [UNKNOWN, 0]),
         (0, edge, [UNKNOWN, 0]),
         (0, beside, [0, 0]),
         (0, corner, [UNKNOWN, 0]),
@@ -136,8 +139,26 @@ def test_a_flame_does_not_vouch_for_smoke_and_doubtful_labels_are_left_out():
         (2, corner, [0, 0]),
         strict=True,
     )
-    labels = candidates.label(torch.tensor(scenes), torch.tensor(boxes).float(), raw, batch)
+    scenes, boxes = torch.tensor(scenes), torch.tensor(boxes).float()
+    labels = candidates.label(scenes, boxes, candidates.seen_scores(raw, scenes, boxes), batch)
     assert labels.tolist() == list(expected)
+
+
+def test_the_encoder_skips_repeats_unlabelled_boxes_and_most_easy_ones():
+    torch.manual_seed(0)
+    box, near, far = (0, 0, 20, 20), (2, 0, 22, 20), (30, 30, 50, 50)
+    rows = [
+        (0, box, 0.02, [1, 0], True),
+        (0, near, 0.02, [1, 0], False),
+        (0, far, 0.5, [0, 0], True),
+        (1, box, 0.02, [1, UNKNOWN], True),
+        (1, far, 0.5, [UNKNOWN, UNKNOWN], False),
+    ]
+    easy = [(scene, box, 0.01, [0, 0], False) for scene in range(2, 502)]
+    scenes, boxes, seen, labels, expected = map(torch.tensor, zip(*rows, *easy, strict=True))
+    kept = candidates.worth_encoding(scenes, boxes.float(), seen[:, None], labels)
+    assert kept[: len(rows)].equal(expected[: len(rows)])
+    assert kept[len(rows) :].float().mean() == pytest.approx(candidates.EASY_SHARE, abs=0.07)
 
 
 def test_the_saved_head_has_learned_each_class_from_its_known_labels(tmp_path):

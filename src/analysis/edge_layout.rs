@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayView2, s};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{cell_means, share_true};
+use crate::domain::geometry::Rect;
 
 /// The side of a block, in pixels. A layout keeps one grey level for each block.
 const BLOCK_PIXELS: usize = 8;
@@ -14,6 +15,16 @@ const TILE_BLOCKS: usize = 6;
 const ROOT_SCALE: f32 = 16.0;
 /// Two layouts can be compared only if this many tiles have edges in both.
 const MIN_TILES: usize = 6;
+/// A step between two blocks is an edge from this size, which is about 5 grey levels at mid-grey.
+const MIN_EDGE: f32 = 0.22;
+/// Fewer edges than this say too little about a part of the picture.
+const MIN_EDGES: usize = 24;
+/// An edge is still there if it has this share of its contrast, as at a fifth of the light.
+const KEPT_CONTRAST: f32 = 0.4;
+/// The surroundings of a place begin this far from its box, as a share of the picture, which leaves
+/// out its flames. They end at the first of these distances that takes in enough edges.
+const FLAME_MARGIN: f32 = 0.03;
+const SURROUNDINGS: [f32; 3] = [0.1, 0.2, 1.0];
 
 /// Where a picture's coarse edges lie and which way they run, which changes little with daylight or
 /// infrared. Each byte is the square root of a block's mean grey level, times [`ROOT_SCALE`].
@@ -58,6 +69,41 @@ impl EdgeLayout {
         let blocks = self.0.mapv(|root| f32::from(root) / ROOT_SCALE);
         let corner = blocks.slice(s![..-1, ..-1]);
         [&blocks.slice(s![..-1, 1..]) - &corner, &blocks.slice(s![1.., ..-1]) - &corner]
+    }
+
+    /// For each edge at a point that `is_wanted`, the share of its contrast that it has in `later`.
+    fn edge_gains(&self, later: &Self, is_wanted: impl Fn([f32; 2]) -> bool) -> Option<Vec<f32>> {
+        let ([across, down], [later_across, later_down]) = (self.edges(), later.edges());
+        let (rows, columns) = self.0.dim();
+        let gains = across.indexed_iter().filter_map(|(at @ (y, x), right)| {
+            let energy = right.powi(2) + down[at].powi(2);
+            let point = [(x + 1) as f32 / columns as f32, (y + 1) as f32 / rows as f32];
+            let shared = right * later_across.get(at)? + down[at] * later_down.get(at)?;
+            (energy >= MIN_EDGE.powi(2) && is_wanted(point)).then(|| shared / energy)
+        });
+        Some(Vec::from_iter(gains)).filter(|gains| gains.len() >= MIN_EDGES)
+    }
+
+    /// The share of the edges around `place` that `later` still has. None if there are too few.
+    pub fn edges_kept_around(&self, place: Rect, later: &Self) -> Option<f32> {
+        let inner = place.grown(FLAME_MARGIN);
+        let gains = SURROUNDINGS.into_iter().find_map(|distance| {
+            let outer = place.grown(distance);
+            self.edge_gains(later, |point| outer.contains(point) && !inner.contains(point))
+        })?;
+        Some(share_true(gains.iter().map(|gain| *gain >= KEPT_CONTRAST)))
+    }
+
+    /// The share of the edges in and beside `place` that `earlier` had too. None if there are too few.
+    pub fn edges_known_from(&self, earlier: &Self, place: Rect) -> Option<f32> {
+        let region = place.grown(FLAME_MARGIN);
+        let gains = self.edge_gains(earlier, |point| region.contains(point))?;
+        Some(share_true(gains.iter().map(|gain| *gain >= KEPT_CONTRAST)))
+    }
+
+    /// The mean size of the steps between blocks.
+    pub fn contrast(&self) -> f32 {
+        self.edges().iter().map(|steps| steps.abs().mean().unwrap_or_default()).sum()
     }
 
     /// How alike two layouts are, from 0 to 1: of the tiles that have edges in both, the share

@@ -1,5 +1,5 @@
-//! A cheap map of where flame colours flicker in the picture. The map only chooses where the close
-//! look goes next: the detector's run on an enlarged part of the picture, which finds small flames.
+//! A cheap map of where flame colours flicker in the picture. The map chooses where the close look
+//! goes next, and proposes the place that flickers most to the verifier.
 //! "Heat" here is how flame-coloured a pixel is, and not a temperature.
 
 use std::time::Duration;
@@ -24,6 +24,10 @@ const NEW_HEAT: f32 = 24.0;
 const USUAL_HEAT_AVERAGE_S: f32 = 20.0;
 /// A cell with less flicker than this gets no close look.
 const MIN_FLICKER: f32 = 10.0;
+/// The place that flickers most is proposed from this much flicker. Its box takes in the
+/// neighbouring cells with this share of that flicker.
+const PROPOSED_FLICKER: f32 = 22.0;
+const NEIGHBOUR_SHARE: f32 = 0.5;
 /// A cell that has had a close look waits at least this long for the next.
 const MIN_WAIT: Duration = Duration::from_secs(3);
 /// A cell's priority grows with the time since its last close look, up to this much time, so that a
@@ -128,6 +132,37 @@ impl FlickerMap {
         best.map(|(_, index)| self.centre(index))
     }
 
+    /// The box of the touching cells around the one that flickers most. None if none flickers enough.
+    pub fn strongest_place(&self) -> Option<Rect> {
+        let columns = self.size[0].div_ceil(CELL_PIXELS);
+        let flicker = |index: &usize| self.cells[*index].flicker;
+        let strongest = (0..self.cells.len()).max_by(|a, b| flicker(a).total_cmp(&flicker(b)));
+        let mut place = vec![strongest.filter(|index| flicker(index) >= PROPOSED_FLICKER)?];
+        let mut is_left = Vec::from_iter(
+            self.cells.iter().map(|cell| cell.flicker >= NEIGHBOUR_SHARE * PROPOSED_FLICKER),
+        );
+        let mut visited = 0;
+        while let Some(&index) = place.get(visited) {
+            let beside = [index.wrapping_sub(1), index + 1]
+                .into_iter()
+                .filter(|other| other / columns == index / columns);
+            let touching = beside.chain([index.wrapping_sub(columns), index + columns]);
+            place.extend(
+                touching.filter(|other| is_left.get_mut(*other).is_some_and(std::mem::take)),
+            );
+            visited += 1;
+        }
+        let half_cell = self.size.map(|side| CELL_PIXELS as f32 / side as f32 / 2.0);
+        let [[left, right], [top, bottom]] = [0, 1].map(|axis| {
+            let centres = place.iter().map(|index| self.centre(*index)[axis]);
+            [
+                centres.clone().fold(1.0, f32::min) - half_cell[axis],
+                centres.fold(0.0, f32::max) + half_cell[axis],
+            ]
+        });
+        Rect::new(left, top, right, bottom)
+    }
+
     /// Records that `rect` has just been searched for flames, so that other places come first.
     pub fn mark_searched(&mut self, rect: Rect) {
         for index in 0..self.cells.len() {
@@ -157,6 +192,27 @@ mod tests {
             map.update(Duration::from_secs(2) * keyframe.into(), &image);
         }
         assert!(map.has_new_heat() && map.next_point() == Some([0.92, 0.88]));
+    }
+
+    #[test]
+    fn a_white_place_that_flickers_is_proposed_and_a_steady_one_is_not() {
+        let proposal = |flickers: bool| {
+            let mut map = FlickerMap::default();
+            for frame in 0..20 {
+                let is_lit = |x: u32, y: u32| !flickers || (x + y + frame).is_multiple_of(2);
+                let image = RgbImage::from_fn(80, 80, |x, y| {
+                    [if (16..32).contains(&x) && (40..64).contains(&y) && is_lit(x, y) {
+                        255
+                    } else {
+                        60
+                    }; 3]
+                        .into()
+                });
+                map.update(Duration::from_millis(200) * frame, &image);
+            }
+            map.strongest_place().map(|rect| rect.edges().map(|edge| (edge * 80.0).round()))
+        };
+        assert_eq!([proposal(true), proposal(false)], [Some([16.0, 40.0, 32.0, 64.0]), None]);
     }
 
     #[test]

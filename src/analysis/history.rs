@@ -10,6 +10,7 @@ use image::{GrayImage, RgbImage};
 use super::change::Patch;
 use super::sampling_mode::SamplingMode;
 use crate::domain::detection::{Class, Detection};
+use crate::domain::geometry::Rect;
 
 /// Frames closer together than this replace one another, which bounds the memory at any rate.
 const MIN_SPACING: Duration = Duration::from_millis(150);
@@ -84,6 +85,12 @@ impl History {
             *n == 0 || mode == SamplingMode::Keyframes || *then + *ages.end() >= *now
         });
         recent.map(|(_, (_, earlier))| patch.change_from(earlier)).reduce(f32::min)
+    }
+
+    /// How much the content of `rect` differs from the frame before, as a share of its contrast.
+    pub fn change_since_last_frame(&self, rect: Rect) -> Option<f32> {
+        let mut latest = self.0.iter().rev().map(|(_, image)| image);
+        Some(Patch::new(latest.next()?, rect).change_from(latest.next()?))
     }
 }
 

@@ -1,13 +1,12 @@
 //! Measures one picture for the faults `too_dark`, `covered`, `blurred`, `frozen` and `moved`. The
 //! limits that turn these measurements into faults are in `rules/tamper.rs`.
 
-use image::GrayImage;
-use ndarray::s;
+use image::{GrayImage, RgbImage};
+use ndarray::{Array1, s};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{CELL_PIXELS, cell_means, pixels, quantile, share_true};
 use super::edge_layout::EdgeLayout;
-use super::frozen_check;
 
 /// Pixels are compared with their neighbours at these three distances. Noise adds the same
 /// difference at every distance, while the scene adds more at longer ones, so subtracting two
@@ -32,12 +31,14 @@ pub struct PictureQuality {
     /// frame can't tell, because it is not a keyframe and shows no motion.
     pub repeats: Option<bool>,
     pub layout: EdgeLayout,
+    /// See [`colour`]. Zero for a grey picture.
+    pub colour: f32,
 }
 
 impl PictureQuality {
-    /// Measures `image`. `before` is the last measured keyframe if `image` is a keyframe, and
-    /// otherwise the last measured frame that was not. None if the picture is too small to measure.
-    pub fn of(image: &GrayImage, before: Option<&GrayImage>, is_keyframe: bool) -> Option<Self> {
+    /// Measures `image`. `repeats` is the frozen check's result for it. None if the picture is too
+    /// small to measure.
+    pub fn of(image: &GrayImage, repeats: Option<bool>) -> Option<Self> {
         let all = pixels(image)?;
         let [height, width] =
             [all.nrows(), all.ncols()].map(|side| side.saturating_sub(PIXEL_DISTANCES[2]));
@@ -57,15 +58,24 @@ impl PictureQuality {
         let steepness =
             rises.iter().zip(&contrast).filter(|(_, c)| **c >= high_contrast).map(|(r, c)| r / c);
         let greys = cell_means([all, all], [CELL_PIXELS, 4], |a, _| a.into());
-        let repeats = frozen_check::repeats(all, before.and_then(pixels), &greys, is_keyframe);
         Some(Self {
             brightness: quantile(greys.into_iter().collect(), 0.9),
             detail: share_true((far - middle).iter().map(|energy| *energy > MIN_DETAIL_ENERGY)),
             sharpness: quantile(steepness.collect(), 0.5),
             repeats,
             layout: EdgeLayout::of(all),
+            colour: 0.0,
         })
     }
+}
+
+/// How much the hue varies over the picture, in grey levels. The tint that some cameras give to
+/// their monochrome picture is the same everywhere, and so adds little.
+pub fn colour(image: &RgbImage) -> f32 {
+    // A prime step samples every column, and a few hundred pixels are enough.
+    let tints =
+        image.as_chunks().0.iter().step_by(211).map(|[r, _, b]| f32::from(*r) - f32::from(*b));
+    Array1::from_iter(tints).std(0.0)
 }
 
 #[cfg(test)]
@@ -79,11 +89,10 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
 
         #[test]
-        fn any_picture_gives_finite_figures_and_repeats_itself(size in [1..120u32, 1..120u32], grain: u8) {
+        fn any_picture_gives_finite_figures(size in [1..120u32, 1..120u32], grain: u8) {
             let image = GrayImage::from_fn(size[0], size[1], |x, y| [((x * y) as u8).wrapping_mul(grain)].into());
-            if let Some(quality) = PictureQuality::of(&image, Some(&image), true) {
+            if let Some(quality) = PictureQuality::of(&image, None) {
                 prop_assert!((quality.brightness + quality.detail + quality.sharpness).is_finite());
-                prop_assert_eq!(quality.repeats, Some(true));
                 prop_assert!(quality.layout.likeness(&quality.layout).is_none_or(|likeness| likeness == 1.0));
             }
         }

@@ -9,7 +9,7 @@ use anyhow::ensure;
 use embedded_graphics::pixelcolor::Rgb888;
 use image::RgbImage;
 
-use crate::domain::detection::{Candidate, Class};
+use crate::domain::detection::{Candidate, Class, Origin};
 use crate::domain::drawing::{ALARM, Canvas};
 use crate::domain::picture::Picture;
 use crate::pipeline::Camera;
@@ -18,6 +18,8 @@ use crate::video::Mp4;
 
 const BUILDING: Rgb888 = Rgb888::new(255, 220, 0);
 const REJECTED: Rgb888 = Rgb888::new(200, 200, 200);
+/// A track that the verifier has rejected.
+const UNRECOGNISED: Rgb888 = Rgb888::new(200, 120, 255);
 const ZONE: Rgb888 = Rgb888::new(60, 200, 255);
 /// A tag in each annotated video. Only a file with this tag is overwritten, so that a mistyped
 /// command can't destroy a recording.
@@ -73,8 +75,12 @@ fn draw_rules(image: &mut RgbImage, at: Duration, camera: &Camera) {
         canvas.boxed(rejected.candidate.detection.rect, &text, REJECTED, 1);
     }
     for track in rules.tracks().filter(|track| track.in_alarm || track.evidence > 0.0) {
-        let colour = if track.in_alarm { ALARM } else { BUILDING };
-        canvas.boxed(track.rect, &describe_track(track), colour, 3);
+        let (progress, colour) = match track {
+            Track { in_alarm: true, .. } => ("ALARM".into(), ALARM),
+            _ if track.is_rejected(&camera.settings().policy) => ("rejected".into(), UNRECOGNISED),
+            _ => (format!("{:.0}%", 100.0 * track.evidence), BUILDING),
+        };
+        canvas.boxed(track.rect, &describe_track(track, &progress), colour, 3);
     }
 }
 
@@ -87,19 +93,27 @@ fn describe_zone(zone: &Zone, applies: bool) -> String {
     }
 }
 
-fn describe_candidate(Candidate { detection, change, from_close_look, .. }: &Candidate) -> String {
+fn describe_candidate(Candidate { detection, change, origin, .. }: &Candidate) -> String {
     let change = change.map_or("?".into(), |change| format!("{change:.2}"));
-    let close = if *from_close_look { " close" } else { "" };
-    format!("{}{close} {:.2}, change {change}", detection.class, detection.confidence)
+    let source = match origin {
+        Origin::Detector => format!("{:.2}", detection.confidence),
+        Origin::CloseLook => format!("close {:.2}", detection.confidence),
+        Origin::Flicker => "flicker".into(),
+    };
+    format!("{} {source}, change {change}", detection.class)
 }
 
-fn describe_track(track: &Track) -> String {
-    let progress =
-        if track.in_alarm { "ALARM".into() } else { format!("{:.0}%", 100.0 * track.evidence) };
+fn describe_track(track: &Track, progress: &str) -> String {
+    let score = track.recognition.as_ref().map(|known| format!(", verifier {:.2}", known.score));
     let remark = match track {
         Track { in_latest_frame: false, .. } => ", unseen",
         _ if track.is_travelling() => ", travelling",
         _ => "",
     };
-    format!("#{} {}: {progress}{remark}", track.id, describe_candidate(&track.latest.candidate))
+    format!(
+        "#{} {}: {progress}{}{remark}",
+        track.id,
+        describe_candidate(&track.latest.candidate),
+        score.unwrap_or_default()
+    )
 }

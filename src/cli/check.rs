@@ -9,7 +9,7 @@ use anyhow::{bail, ensure};
 use super::threads::block_on;
 use crate::config::shard::Shard;
 use crate::config::{Camera, Config};
-use crate::inference::Loader;
+use crate::inference::{Loader, Verifier};
 use crate::outputs::mqtt;
 use crate::pipeline::{Demand, Sampler};
 use crate::rules::WakeState;
@@ -43,6 +43,10 @@ pub(super) fn run(
     let loader = Loader::new(&config)?;
     let provider = loader.best(1)?.provider();
     show("model", Ok(format!("{} passed its self-test on {provider}", loader.name(provider))))?;
+    if config.verifier.is_enabled {
+        let verifier = Verifier::open(&config.verifier, 1);
+        show("verifier", verifier.map(|_| "passed its self-test".into()).map_err(Into::into))?;
+    }
     if arguments.connect {
         video::init()?;
         for cameras in config.cameras.chunks(CAMERAS_AT_ONCE) {

@@ -11,14 +11,18 @@ use super::each_file::each_file;
 use super::threads::session_threads;
 use crate::config::Config;
 use crate::domain::detection::RoundedDetection;
+use crate::domain::geometry::rounded;
 use crate::domain::picture::Picture;
-use crate::inference::Loader;
+use crate::inference::{Loader, Verifier};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// Leave out boxes less confident than this
     #[arg(long, value_name = "X", default_value_t = 0.25, value_parser = confidence)]
     min_confidence: f32,
+    /// Add the verifier's score to each box
+    #[arg(long)]
+    verify: bool,
     /// JPEG, PNG, WebP or BMP files
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<PathBuf>,
@@ -27,7 +31,15 @@ pub(super) struct Arguments {
 #[derive(Serialize)]
 struct Line<'a> {
     file: &'a str,
-    detections: Vec<RoundedDetection>,
+    detections: Vec<ScoredDetection>,
+}
+
+#[derive(Serialize)]
+struct ScoredDetection {
+    #[serde(flatten)]
+    detection: RoundedDetection,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verifier_score: Option<f64>,
 }
 
 fn confidence(text: &str) -> Result<f32, &'static str> {
@@ -36,12 +48,19 @@ fn confidence(text: &str) -> Result<f32, &'static str> {
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let mut detector = Loader::new(config)?.allow_failed_self_test().best(session_threads())?;
+    let open_verifier = || Verifier::open(&config.verifier, session_threads());
+    let mut verifier = arguments.verify.then(open_verifier).transpose()?;
     each_file(&arguments.images, |path| {
         let image = read_upright(path).map_err(|error| {
             anyhow!("{}; give a whole JPEG, PNG, WebP or BMP file", error.to_string().trim())
         })?;
-        let detections = detector.detect(&Picture::from_rgb(&image), arguments.min_confidence)?;
-        let detections = detections.into_iter().map(Into::into).collect();
+        let (picture, mut detections) = (Picture::from_rgb(&image), Vec::new());
+        for detection in detector.detect(&picture, arguments.min_confidence)? {
+            let scores =
+                verifier.as_mut().map(|v| v.score(&picture, detection.rect)).transpose()?;
+            let verifier_score = scores.map(|scores| rounded(scores[detection.class]));
+            detections.push(ScoredDetection { detection: detection.into(), verifier_score });
+        }
         let line = serde_json::to_string(&Line { file: &path.to_string_lossy(), detections })?;
         Ok(writeln!(io::stdout(), "{line}")?)
     })

@@ -7,7 +7,7 @@ mod check;
 mod detect;
 mod dispatch;
 mod each_file;
-pub mod eval;
+mod eval;
 mod logging;
 mod package;
 mod playback_options;

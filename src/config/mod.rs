@@ -19,6 +19,7 @@ pub mod shard;
 mod table;
 #[cfg(test)]
 mod tests;
+mod verifier;
 mod zone;
 
 pub use self::camera::{Camera, Input, Remote, Transport};
@@ -31,3 +32,4 @@ pub use self::evidence::Evidence;
 pub use self::model::{Model, Provider};
 pub use self::mqtt::Mqtt;
 pub use self::root::{Config, MAX_WATCHED, host_name};
+pub use self::verifier::Verifier;

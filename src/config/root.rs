@@ -12,6 +12,7 @@ use super::model::Model;
 use super::mqtt::Mqtt;
 use super::shard::Shard;
 use super::table::{self, Table};
+use super::verifier::Verifier;
 use super::{document, rules};
 use crate::rules::Policy;
 
@@ -25,6 +26,7 @@ pub struct Config {
     pub node: String,
     pub state_dir: PathBuf,
     pub model: Model,
+    pub verifier: Verifier,
     pub mqtt: Option<Mqtt>,
     pub console: Console,
     pub evidence: Evidence,
@@ -54,7 +56,8 @@ impl Config {
     ) -> Result<Self, Error> {
         let values = document::parse(text, file, environment)?;
         let root = Table::root(&values, file);
-        let own = ["node", "state_dir", "model", "mqtt", "console", "evidence", "cameras"];
+        let own =
+            ["node", "state_dir", "model", "verifier", "mqtt", "console", "evidence", "cameras"];
         root.allow(&[&own[..], &rules::KEYS, &rules::CAMERA_KEYS].concat())?;
         let policy = rules::read_policy(&root, &Policy::default())?;
         Ok(Self {
@@ -62,6 +65,7 @@ impl Config {
             node: root.name("node")?.map_or_else(host_name, str::to_owned),
             state_dir: root.path("state_dir")?.unwrap_or_else(default_state_dir),
             model: root.table("model")?.map(Model::read).transpose()?.unwrap_or_default(),
+            verifier: root.table("verifier")?.map(Verifier::read).transpose()?.unwrap_or_default(),
             mqtt: root.table("mqtt")?.map(Mqtt::read).transpose()?,
             console: root.table("console")?.map(Console::read).transpose()?.unwrap_or_default(),
             evidence: root.table("evidence")?.map(Evidence::read).transpose()?.unwrap_or_default(),

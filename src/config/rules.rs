@@ -53,6 +53,9 @@ fn read_class(table: &Table, rules: &mut ClassRules) -> Result<(), Error> {
     let ratios = [
         ("min_confidence", &mut rules.min_confidence, 0.01..=0.99),
         ("sure_confidence", &mut rules.sure_confidence, 0.01..=0.99),
+        ("unverified_confidence", &mut rules.unverified_confidence, 0.01..=0.99),
+        ("min_verifier_score", &mut rules.min_verifier_score, 0.01..=0.99),
+        ("faint_verifier_score", &mut rules.faint_verifier_score, 0.01..=0.99),
         ("min_change", &mut rules.min_change, 0.0..=0.5),
         ("faint_change", &mut rules.faint_change, 0.0..=1.0),
         ("travel_weight", &mut rules.travel_weight, 0.1..=1.0),

@@ -38,7 +38,7 @@ fn the_example_is_valid_and_its_commented_rules_are_the_defaults() {
     let is_setting = |line: &&str| line.starts_with('[') || line.contains(" = ");
     let lines: Vec<_> =
         rules.lines().filter(is_setting).map(|l| l.trim_start_matches('#')).collect();
-    assert_eq!(lines.len(), 28);
+    assert_eq!(lines.len(), 34);
     assert_eq!(parse(&lines.join("\n")).unwrap().policy.rules, Rules::standard());
 }
 

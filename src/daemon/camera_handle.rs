@@ -50,6 +50,8 @@ pub(super) struct Status {
     pub work: WorkCounters,
     pub receiver: Option<StuckCheck>,
     pub file_has_ended: bool,
+    /// The detector failed on the latest frame.
+    pub detector_has_failed: bool,
 }
 
 /// The main loop's hold on a camera's task.

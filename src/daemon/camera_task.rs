@@ -16,8 +16,9 @@ use crate::console::WorkCounters;
 use crate::domain::clock::Clock;
 use crate::domain::command::Command;
 use crate::domain::fault::Fault;
-use crate::pipeline::camera_loop::{self, Analysed, Awaited, Host};
-use crate::pipeline::{Camera, CameraState, Error, WorkerPool};
+use crate::pipeline::{
+    Analysed, Awaited, Camera, CameraState, Error, Host, WorkerPool, camera_loop,
+};
 use crate::rules::Observation;
 use crate::storage::evidence::{EvidenceRecorder, EvidenceWriter};
 use crate::storage::journal::Write;
@@ -55,6 +56,7 @@ pub(super) fn spawn(camera: Camera, services: Services) -> CameraHandle {
         work: WorkCounters::default(),
         receiver: None,
         file_has_ended: false,
+        detector_has_failed: false,
     });
     let task = CameraTask {
         messages,
@@ -209,6 +211,7 @@ impl CameraTask {
             status.settings = camera.settings().clone();
             status.published = published;
             status.file_has_ended = camera.rules().file_has_ended();
+            status.detector_has_failed = self.detector_has_failed;
             status.work.alarms += alarms as u64;
         });
     }
@@ -260,10 +263,10 @@ impl Host for CameraTask {
     async fn frame_analysed(
         &mut self,
         camera: &mut Camera,
-        Analysed { frame, mode, work_time, decoder, .. }: Analysed<'_>,
+        Analysed { frame, mode, work_time, decoder, .. }: Analysed,
     ) -> Result<(), Interruption> {
         self.detector_has_failed = false;
-        if self.is_new_message(decoder) {
+        if self.is_new_message(&decoder) {
             tracing::info!("decoding with {decoder}");
         }
         if self.clock.now() > frame.at + LATE_FRAME {

@@ -130,7 +130,7 @@ impl Cameras {
     /// Tells each camera that a second has passed, and how the parts that it relies on are doing.
     pub async fn tick(&self) {
         let Services { workers, delivery, evidence } = &self.services;
-        let detector = (Fault::Detector, workers.is_hung() || workers.has_failed_provider());
+        let detector = (Fault::Detector, !workers.is_healthy());
         let storage = (Fault::Storage, delivery.journal.is_at_fault() || evidence.is_at_fault());
         let (backlog, mut recovered) = (delivery.backlog(), delivery.recover());
         for (id, CameraHandle { messages, .. }) in &self.running {
@@ -176,7 +176,7 @@ impl Cameras {
         let failures = self.running.iter().map(|(_, handle)| {
             let status = handle.status.borrow();
             let faults = &status.published.state.faults;
-            let failed = faults.contains(&Fault::NoVideo) || faults.contains(&Fault::Detector);
+            let failed = faults.contains(&Fault::NoVideo) || status.detector_has_failed;
             status.file_has_ended.then_some(usize::from(failed))
         });
         failures.sum::<Option<usize>>().filter(|_| !self.running.is_empty())

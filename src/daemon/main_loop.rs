@@ -124,11 +124,10 @@ impl<'a> Daemon<'a> {
     }
 
     fn begin_reload(&mut self) {
-        let workers = &self.services.workers;
         self.reloader.begin(Running {
             config: self.config.clone(),
             cameras: self.cameras.count(),
-            workers_are_healthy: !workers.is_hung() && !workers.has_failed_provider(),
+            workers_are_healthy: self.services.workers.is_healthy(),
         });
     }
 

@@ -75,9 +75,9 @@ fn load(file: &Path, shard: Option<Shard>, running: &Running) -> anyhow::Result<
     }
     let workers_for = |cameras| inference::session_count(Provider::Cpu, cameras);
     let keeps_workers = running.workers_are_healthy
-        && config.model == old.model
+        && (&config.model, &config.verifier) == (&old.model, &old.verifier)
         // A model's file may have been replaced under its old name.
-        && config.model.path.is_none()
+        && [&config.model.path, &config.verifier.encoder, &config.verifier.head].iter().all(|path| path.is_none())
         && workers_for(config.cameras.len()) == workers_for(running.cameras);
     let model = (!keeps_workers).then(|| TestedModel::without_delay(&config)).transpose()?;
     Ok(Loaded { config, model })

@@ -40,6 +40,8 @@ pub struct IncidentReport {
     /// The time from the incident's first detection to its latest.
     pub duration: Duration,
     pub zone: Option<Arc<str>>,
+    /// The score with which the verifier accepted the place. None if it alarmed without the verifier.
+    pub verifier_score: Option<f32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -95,9 +95,22 @@ pub struct Candidate {
     /// How much the content of the box differs from earlier frames, as a share of its contrast.
     /// None in the first moments of a video, when there is no earlier frame.
     pub change: Option<f32>,
-    /// The detection comes from a close look: a run of the detector on an enlarged part of the
-    /// picture.
-    pub from_close_look: bool,
+    /// A second measure, for what `change` misses. For fire it is the change since the frame before,
+    /// which a video on a short loop has. For smoke it is the change since minutes ago.
+    pub other_change: Option<f32>,
+    pub origin: Origin,
     /// Nothing in the whole picture has moved since the frame before.
     pub picture_is_still: bool,
+}
+
+/// What proposed a candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// The detector, on the whole picture.
+    Detector,
+    /// The detector, on an enlarged part of the picture.
+    CloseLook,
+    /// A bright place that flickers, whatever its colour. The candidate's confidence is 0.
+    Flicker,
 }

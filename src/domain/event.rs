@@ -36,6 +36,7 @@ enum Detail {
         duration_s: f64,
         zone: Option<String>,
         test: bool,
+        verifier_score: Option<f64>,
     },
     Fault {
         reason: Fault,
@@ -75,6 +76,7 @@ impl Event {
                 duration_s: seconds(report.duration),
                 zone: report.zone.as_deref().map(str::to_owned),
                 test: false,
+                verifier_score: report.verifier_score.map(rounded),
             },
             &(Decision::Fault(reason) | Decision::Restored(reason)) => Detail::Fault { reason },
         };
@@ -91,6 +93,7 @@ impl Event {
             severity: Severity::Low,
             duration: Duration::ZERO,
             zone: None,
+            verifier_score: None,
         };
         [Stage::Alarm, Stage::Cleared].map(|stage| {
             let decision = Decision::Incident(stage, report.clone());

@@ -37,7 +37,9 @@ impl From<ScaleError> for Error {
 
 impl<R> From<ort::Error<R>> for Error {
     fn from(error: ort::Error<R>) -> Self {
-        Self::Inference(error.to_string())
+        // The runtime's text starts with a place in its own source code, and may end in a newline.
+        let text = error.to_string();
+        Self::Inference(text.rsplit("FAIL : ").next().unwrap_or_default().trim().into())
     }
 }
 

@@ -140,8 +140,9 @@ impl Loader {
                 // ignores the weights, and a retrained model would get the old engine.
                 let hash: String =
                     Sha256::digest(&model_bytes).iter().map(|b| format!("{b:02x}")).collect();
+                let builder = provider::tensorrt(&model_info, &self.engine_cache.join(hash))?;
                 tracing::info!("loading the TensorRT engine; the first time takes some minutes");
-                provider::tensorrt(&model_info, &self.engine_cache.join(hash))?
+                builder
             }
             Provider::Cuda => provider::cuda(with_graphs)?,
             Provider::OpenVino => provider::openvino(threads)?,

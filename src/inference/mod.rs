@@ -13,6 +13,7 @@ mod output;
 mod provider;
 mod runtime;
 mod self_test;
+mod verifier;
 
 pub use self::detector::Detector;
 pub use self::error::Error;
@@ -20,3 +21,4 @@ pub use self::error::Error;
 pub use self::fuzz::fuzz_output;
 pub use self::loader::{Loader, session_count};
 pub use self::nms::RawBoxes;
+pub use self::verifier::Verifier;

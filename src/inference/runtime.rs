@@ -1,6 +1,6 @@
 //! Finds and loads the ONNX Runtime library.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ort::environment::Environment;
@@ -8,23 +8,22 @@ use ort::logging::LogLevel;
 
 use super::error::Error;
 
-const DEFAULT_PATH: &str = "/usr/local/lib/firewatchd/libonnxruntime.so";
+const DEFAULT_FOLDER: &str = "/usr/local/lib/firewatchd";
 
 /// ONNX Runtime allows a process to create only one environment, so the first result is kept, even
 /// if it is an error.
 static ENVIRONMENT: LazyLock<Result<Environment, String>> = LazyLock::new(|| {
     let named = std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty());
-    let path =
-        named.map(PathBuf::from).or_else(packaged_path).unwrap_or_else(|| DEFAULT_PATH.into());
+    let path = named.map_or_else(|| installed("libonnxruntime.so"), PathBuf::from);
     load(std::path::absolute(&path).unwrap_or(path))
 });
 
-/// The library that was packaged with this binary, if any: in `../lib/firewatchd` from the binary's
-/// folder.
-fn packaged_path() -> Option<PathBuf> {
-    let binary = std::env::current_exe().ok()?;
-    Some(binary.ancestors().nth(2)?.join("lib/firewatchd/libonnxruntime.so"))
-        .filter(|path| path.exists())
+/// The path of a file that is installed with firewatchd: in `../lib/firewatchd` from the binary's
+/// folder, where the package puts it, or else where deploy/install-deps does.
+pub(super) fn installed(name: &str) -> PathBuf {
+    let binary = std::env::current_exe().unwrap_or_default();
+    let packaged = binary.ancestors().nth(2).map(|prefix| prefix.join("lib/firewatchd").join(name));
+    packaged.filter(|path| path.exists()).unwrap_or_else(|| Path::new(DEFAULT_FOLDER).join(name))
 }
 
 pub(super) fn environment() -> Result<&'static Environment, Error> {

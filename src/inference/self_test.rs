@@ -1,14 +1,24 @@
 //! Tests a detector on two built-in pictures, one with a fire and one without, so that a broken
 //! detector is never taken for "no fire".
 
+use image::RgbImage;
+
 use super::detector::Detector;
 use super::error::Error;
 use crate::domain::detection::{Class, Detection};
 use crate::domain::picture::Picture;
 
-const FIRE: &[u8] = include_bytes!("../../models/self-test-fire.jpg");
-const NO_FIRE: &[u8] = include_bytes!("../../models/self-test-quiet.jpg");
+pub(super) const FIRE: &[u8] = include_bytes!("../../models/self-test-fire.jpg");
+pub(super) const NO_FIRE: &[u8] = include_bytes!("../../models/self-test-quiet.jpg");
 const MIN_CONFIDENCE: f32 = 0.25;
+/// A working verifier scores the fire higher by at least this. The gap is small because the
+/// pictures are drawings, which a head that was fitted to one site may doubt.
+pub(super) const MIN_SCORE_GAP: f32 = 0.01;
+
+pub(super) fn decode(jpeg: &[u8]) -> Result<RgbImage, Error> {
+    let image = image::load_from_memory(jpeg).map_err(|e| Error::Inference(e.to_string()))?;
+    Ok(image.into_rgb8())
+}
 
 impl Detector {
     /// Fails if the detector gives wrong results on the built-in pictures.
@@ -21,10 +31,7 @@ impl Detector {
 /// two pictures. Only the bundled model must also find the fire, because the pictures are drawings,
 /// which another model may rightly ignore.
 pub(super) fn find_problem(detector: &mut Detector) -> Result<Option<&'static str>, Error> {
-    let mut detect = |jpeg| {
-        let image = image::load_from_memory(jpeg).map_err(|e| Error::Inference(e.to_string()))?;
-        detector.detect(&Picture::from_rgb(&image.into_rgb8()), 0.0)
-    };
+    let mut detect = |jpeg| detector.detect(&Picture::from_rgb(&decode(jpeg)?), 0.0);
     let (fire, no_fire) = (detect(FIRE)?, detect(NO_FIRE)?);
     let has_fire = |found: &[Detection]| {
         found.iter().any(|detection| {

@@ -3,14 +3,12 @@
 
 use std::time::Duration;
 
-use image::RgbImage;
-
 use super::error::Error;
 use super::sampling::Sample;
 use crate::analysis::flicker::FlickerMap;
 use crate::analysis::history::History;
 use crate::analysis::sampling_mode::SamplingMode;
-use crate::domain::detection::{Candidate, Class, Detection};
+use crate::domain::detection::{Candidate, Class, Detection, Origin};
 use crate::domain::geometry::Rect;
 use crate::domain::picture::Picture;
 use crate::inference::{self, Detector};
@@ -62,6 +60,7 @@ struct FollowedWindow {
 /// One frame, and the means to search windows of it.
 struct Search<'a> {
     detector: &'a mut Detector,
+    flicker: &'a mut FlickerMap,
     picture: &'a Picture<'a>,
     policy: &'a Policy,
     at: Duration,
@@ -85,7 +84,6 @@ impl Search<'_> {
 
 #[derive(Default)]
 pub(super) struct CloseLook {
-    flicker: FlickerMap,
     followed: Option<FollowedWindow>,
     last_try_at: Option<Duration>,
 }
@@ -95,41 +93,39 @@ impl CloseLook {
         self.followed.is_some()
     }
 
-    /// Updates the flicker map with the whole picture.
-    pub fn note_frame(&mut self, at: Duration, whole: &RgbImage) {
-        self.flicker.update(at, whole);
-    }
-
     /// Keeps the close look away from flames that the whole picture already shows plainly.
-    pub fn skip_plain_flames(&mut self, detections: &[Detection]) {
+    pub fn skip_plain_flames(flicker: &mut FlickerMap, detections: &[Detection]) {
         let is_plain = |d: &&Detection| d.class == Class::Fire && d.confidence >= PLAIN_CONFIDENCE;
         for flame in detections.iter().filter(is_plain) {
-            self.flicker.mark_searched(flame.rect.grown(0.03));
+            flicker.mark_searched(flame.rect.grown(0.03));
         }
     }
 
-    pub fn has_work(&self, at: Duration, mode: SamplingMode) -> bool {
-        self.is_following() || (self.is_try_due(at, mode) && self.flicker.next_point().is_some())
+    pub fn has_work(&self, flicker: &FlickerMap, sample: &Sample) -> bool {
+        self.is_following() || (self.is_try_due(flicker, sample) && flicker.next_point().is_some())
     }
 
-    fn is_try_due(&self, at: Duration, mode: SamplingMode) -> bool {
-        let interval = try_interval(mode, self.flicker.has_new_heat());
-        self.last_try_at.is_none_or(|then| at >= then + interval)
+    fn is_try_due(&self, flicker: &FlickerMap, sample: &Sample) -> bool {
+        let interval = try_interval(sample.mode, flicker.has_new_heat());
+        self.last_try_at.is_none_or(|then| sample.frame.at >= then + interval)
     }
 
     /// Searches the followed window, and a new place if one is due.
     pub fn run(
         &mut self,
         detector: &mut Detector,
-        &Sample { ref frame, mode, .. }: &Sample,
+        flicker: &mut FlickerMap,
+        sample: &Sample,
         policy: &Policy,
         picture_is_still: bool,
     ) -> Result<Vec<Candidate>, Error> {
-        frame.with_picture(|picture| {
-            let at = frame.at;
-            let search = &mut Search { detector, picture, policy, at, mode, picture_is_still };
+        sample.frame.with_picture(|picture| {
+            let (at, mode) = (sample.frame.at, sample.mode);
+            let search =
+                &mut Search { detector, flicker, picture, policy, at, mode, picture_is_still };
             let candidates = self.follow(search)?;
-            let has_new_window = self.is_try_due(at, mode) && self.try_new_place(search)?;
+            let has_new_window =
+                self.is_try_due(search.flicker, sample) && self.try_new_place(search)?;
             // On a dozing camera the next frame is seconds away, and needs this one to compare with.
             if has_new_window && mode != SamplingMode::Awake {
                 return Ok(self.follow(search)?);
@@ -143,7 +139,7 @@ impl CloseLook {
         let Search { at, mode, picture_is_still, .. } = *search;
         let flames = search.flames_in(followed.window)?;
         followed.history.push(at, search.detector.last_input());
-        self.flicker.mark_searched(middle(followed.window));
+        search.flicker.mark_searched(middle(followed.window));
         let mut candidates = Vec::new();
         for flame in flames.into_iter().rev() {
             let change = followed.history.change(&flame, mode);
@@ -153,7 +149,8 @@ impl CloseLook {
             candidates.extend(flame.rect.out_of(followed.window).map(|rect| Candidate {
                 detection: Detection { rect, ..flame },
                 change,
-                from_close_look: true,
+                origin: Origin::CloseLook,
+                other_change: None,
                 picture_is_still,
             }));
         }
@@ -169,13 +166,14 @@ impl CloseLook {
 
     /// Searches the place that flickers most. Returns whether a new window is now followed.
     fn try_new_place(&mut self, search: &mut Search) -> Result<bool, inference::Error> {
-        let Some((size, point)) = window_size(search.picture).zip(self.flicker.next_point()) else {
+        let Some((size, point)) = window_size(search.picture).zip(search.flicker.next_point())
+        else {
             return Ok(false);
         };
         let (window, at) = (Rect::around(point, size), search.at);
         self.last_try_at = Some(at);
-        self.flicker.mark_searched(middle(window));
-        self.flicker.mark_searched(Rect::around(point, size.map(|side| side / 4.0)));
+        search.flicker.mark_searched(middle(window));
+        search.flicker.mark_searched(Rect::around(point, size.map(|side| side / 4.0)));
         let takes_over = |Detection { rect, confidence, .. }: &Detection| {
             self.followed.as_ref().is_none_or(|old| {
                 let is_surer = *confidence > old.confidence + TAKE_OVER_MARGIN;

@@ -7,6 +7,7 @@ pub mod camera_loop;
 mod camera_state;
 mod close_look;
 mod error;
+mod host;
 mod playback;
 #[cfg(test)]
 mod restart_tests;
@@ -16,6 +17,7 @@ mod workers;
 pub use self::camera::Camera;
 pub use self::camera_state::CameraState;
 pub use self::error::Error;
+pub use self::host::{Analysed, Awaited, Host};
 pub use self::playback::{Playback, Played, PlayedFrame, Player};
 pub use self::sampling::{Demand, Sampler};
 pub use self::workers::{TestedModel, WorkerPool};

@@ -13,15 +13,17 @@ use jiff::civil::DateTime;
 use parking_lot::Mutex;
 
 use super::camera::Camera;
-use super::camera_loop::{self, Analysed, Awaited, Host};
+use super::camera_loop;
 use super::camera_state::CameraState;
 use super::error::Error;
+use super::host::{Analysed, Awaited, Host};
 use super::sampling::DOZING_INTERVAL;
 use super::workers::{TestedModel, WorkerPool};
 use crate::analysis::sampling_mode::SamplingMode;
 use crate::config::{self, Config, Input, Provider};
 use crate::domain::event::Event;
-use crate::rules::Policy;
+use crate::domain::fault::Fault;
+use crate::rules::{Observation, Policy};
 use crate::video::{self, Frame, Recording, SAMPLE_INTERVAL, Source};
 
 /// Each worker holds a session and a video's buffers, so more than this costs much memory.
@@ -58,6 +60,8 @@ pub struct PlayedFrame<'a> {
 pub struct Played {
     pub length: Duration,
     pub awake: Duration,
+    /// The part of `length` before the recording was repeated.
+    pub first_pass: Duration,
 }
 
 /// The workers on which recordings are played.
@@ -123,7 +127,12 @@ impl Player {
             Err(stop) => stop?,
         }
         anyhow::ensure!(host.has_had_frame, video::Error::NoPicture);
-        Ok(Played { length: recording.reached(), awake: host.awake })
+        let length = recording.reached();
+        Ok(Played {
+            length,
+            awake: host.awake,
+            first_pass: recording.first_pass().unwrap_or(length).min(length),
+        })
     }
 
     /// Calls `play` for each item, on as many threads as there are workers. With no more recordings
@@ -190,9 +199,13 @@ impl<F: FnMut(PlayedFrame) -> anyhow::Result<ControlFlow<()>>> Host for Playback
     async fn frame_analysed(
         &mut self,
         camera: &mut Camera,
-        Analysed { frame, mode, judged_at, .. }: Analysed<'_>,
+        Analysed { frame, mode, judged_at, .. }: Analysed,
     ) -> Result<(), Self::Stop> {
         self.has_had_frame = true;
+        camera.observe(
+            frame.at,
+            &Observation::Condition(Fault::Detector, self.workers.verifier_has_failed()),
+        );
         if mode == SamplingMode::Awake {
             self.awake += SAMPLE_INTERVAL;
         }

@@ -13,7 +13,7 @@ use crate::analysis::picture_quality::PictureQuality;
 use crate::config::{self, Config};
 use crate::domain::command::Action;
 use crate::domain::decision::Decision;
-use crate::domain::detection::{Candidate, Class, Detection};
+use crate::domain::detection::{Candidate, Class, Detection, Origin};
 use crate::domain::fault::Fault;
 use crate::domain::testing::{rect, room, seeded};
 use crate::rules::{Observation, WakeState};
@@ -54,7 +54,7 @@ const UNRELATED_ZONE: &str = r#"[[cameras.zones]]
 /// The usual picture, a covered lens, and a camera that has been turned.
 static PICTURES: LazyLock<[PictureQuality; 3]> = LazyLock::new(|| {
     let images = [room(0, |grey| grey), room(0, |_| 120), room(52, |grey| grey)];
-    images.map(|image| PictureQuality::of(&image, None, true).unwrap())
+    images.map(|image| PictureQuality::of(&image, Some(false)).unwrap())
 });
 
 fn settings(text: &str) -> Arc<config::Camera> {
@@ -64,7 +64,13 @@ fn settings(text: &str) -> Arc<config::Camera> {
 fn flame(left: f32) -> Candidate {
     let rect = rect(left, 0.2, left + 0.1, 0.3);
     let detection = Detection { class: Class::Fire, confidence: 0.8, rect };
-    Candidate { detection, change: Some(0.5), from_close_look: false, picture_is_still: false }
+    Candidate {
+        detection,
+        change: Some(0.5),
+        other_change: None,
+        origin: Origin::Detector,
+        picture_is_still: false,
+    }
 }
 
 /// A stretch of time in which the scene stays the same.
@@ -77,6 +83,8 @@ struct Scene {
     picture: usize,
     video_is_lost: bool,
     disk_fails: bool,
+    /// The score of every candidate. None if there is no verifier.
+    verifier_score: Option<f32>,
     /// Given at the scene's start.
     command: Option<Action>,
 }
@@ -126,6 +134,7 @@ impl Site {
             let mut observations = vec![
                 Observation::LocalTime(jiff::civil::date(2027, 1, 4).at(scene.hour, 0, 0, 0)),
                 Observation::Condition(Fault::Storage, scene.disk_fails),
+                Observation::VerifierWorks(scene.verifier_score.is_some()),
                 Observation::Tick,
             ];
             if !scene.video_is_lost {
@@ -138,6 +147,13 @@ impl Site {
                 observations.extend(is_keyframe.then(quality));
             }
             observations.iter().for_each(|observation| self.camera.observe(self.now, observation));
+            let questions = self.camera.rules().questions(&self.camera.settings().policy);
+            if !questions.is_empty() {
+                let answers = questions
+                    .into_iter()
+                    .map(|asked| (asked, scene.verifier_score.unwrap_or_default()));
+                self.camera.observe(self.now, &Observation::Verified(answers.collect()));
+            }
             self.note_events();
         }
     }
@@ -177,17 +193,35 @@ fn any_scene() -> impl Strategy<Value = Scene> {
     let hour = prop::sample::select(&[3, 12]);
     let picture = prop::sample::select(&[0, 0, 0, 0, 1, 2]);
     let failures = [(); 2].map(|()| prop::bool::weighted(0.1));
-    (1..45u32, prop::collection::vec(candidate, 0..4), hour, picture, failures, command).prop_map(
-        |(seconds, candidates, hour, picture, [video_is_lost, disk_fails], command)| Scene {
-            seconds,
-            candidates,
-            hour,
-            picture,
-            video_is_lost,
-            disk_fails,
-            command,
-        },
+    (
+        1..45u32,
+        prop::collection::vec(candidate, 0..4),
+        hour,
+        picture,
+        failures,
+        command,
+        prop::option::weighted(0.7, 0.3..1.0f32),
     )
+        .prop_map(
+            |(
+                seconds,
+                candidates,
+                hour,
+                picture,
+                [video_is_lost, disk_fails],
+                command,
+                verifier_score,
+            )| Scene {
+                seconds,
+                candidates,
+                hour,
+                picture,
+                video_is_lost,
+                disk_fails,
+                verifier_score,
+                command,
+            },
+        )
 }
 
 proptest! {

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::persistence::{Tracker, TrackingFrame, Visibility};
+use super::clear_view::ClearViews;
+use super::persistence::{Track, Tracker, TrackingFrame, View, Visibility};
 use super::policy::Policy;
 use super::verdict::Assessment;
 use super::zones_and_masks::ActiveZones;
+use crate::analysis::picture_quality::PictureQuality;
 use crate::domain::decision::{Decision, IncidentReport, Severity, Stage};
-use crate::domain::detection::Detection;
 
 /// A fire is in a new place if it is further than this from every track that is in alarm, as a
 /// share of the picture's width or height.
@@ -33,6 +34,8 @@ pub(super) struct ClassState {
     pub tracker: Tracker,
     pub active_zones: ActiveZones,
     incident: Option<Incident>,
+    /// How the scene looked when its places went into alarm. Empty while none is in alarm.
+    clear_views: ClearViews,
     /// The length of all analysed video. Tracks and incidents are timed by this clock, so that a
     /// gap in the video counts toward neither an alarm, nor its severity, nor clearing it.
     analysed: Duration,
@@ -57,25 +60,56 @@ impl ClassState {
         visibility: Visibility,
     ) {
         self.analysed += step;
-        let frame = TrackingFrame { at: self.analysed, step, assessments, visibility };
+        let can_check_view = !self.clear_views.is_empty();
+        let frame =
+            TrackingFrame { at: self.analysed, step, assessments, visibility, can_check_view };
         self.tracker.advance(policy, &frame);
+    }
+
+    /// Keeps the pictures by which the places in alarm will be judged to be in view, or drops them.
+    pub fn keep_clear_views(&mut self, views: impl FnOnce() -> ClearViews) {
+        if !self.tracker.is_in_alarm() {
+            self.clear_views = ClearViews::default();
+        } else if self.clear_views.is_empty() {
+            self.clear_views = views();
+        }
+    }
+
+    /// A new source shows another scene, which will never look like the old one.
+    pub fn forget_views(&mut self) {
+        self.clear_views = ClearViews::default();
+    }
+
+    pub fn check_views(&mut self, quality: &PictureQuality) {
+        let is_undetected = |track: &&mut Track| track.in_alarm && !track.in_latest_frame;
+        for track in self.tracker.tracks.iter_mut().filter(is_undetected) {
+            let is_clear =
+                self.clear_views.is_empty() || self.clear_views.show(track.rect, quality);
+            track.view = if is_clear { View::Clear } else { View::Hidden };
+        }
     }
 
     /// Opens, escalates or clears the incident, as the tracks call for. During a snooze an incident
     /// can only clear.
-    pub fn decide(&mut self, policy: &Policy, is_snoozed: bool) -> Vec<Decision> {
+    pub fn decide(
+        &mut self,
+        policy: &Policy,
+        is_snoozed: bool,
+        has_verifier: bool,
+    ) -> Vec<Decision> {
         let is_out = !self.tracker.is_in_alarm();
         let mut decisions = Vec::from_iter(self.clear_if(|incident| is_out && !incident.latched));
         if is_snoozed {
             self.note_snooze();
             return decisions;
         }
-        let still_burns = self.tracker.tracks.iter().any(|track| track.is_confirmed(policy));
+        let still_burns =
+            self.tracker.tracks.iter().any(|track| track.is_confirmed(policy, has_verifier));
         decisions.extend(self.clear_if(|incident| incident.snoozed && still_burns));
         // Largest first, so that the alarm shows the main fire.
         self.tracker.tracks.sort_by(|a, b| b.rect.area().total_cmp(&a.rect.area()));
         for index in 0..self.tracker.tracks.len() {
-            if self.tracker.tracks[index].is_confirmed(policy) {
+            if self.tracker.tracks[index].is_confirmed(policy, has_verifier) {
                 decisions.extend(self.add_to_incident(policy, index));
             }
         }
@@ -122,10 +156,11 @@ impl ClassState {
         let before = open.map(|incident| incident.latest.severity);
         let severity = rules.severity(area, duration).max(before.unwrap_or(Severity::Low));
         let report = IncidentReport {
-            detection: Detection { rect: track.rect, ..detection },
+            detection: track.place(),
             severity,
             duration,
             zone: track.latest.zone.clone(),
+            verifier_score: track.recognition.as_ref().map(|known| known.score),
         };
         let latched = rules.latch || open.is_some_and(|incident| incident.latched);
 

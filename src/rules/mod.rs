@@ -1,12 +1,14 @@
 //! Decides alarms and faults from timestamped observations. The rules use no I/O, clock or
 //! threads, so the daemon, `scan` and `eval` run the same code, and tests need no video.
 
+mod clear_view;
 mod engine;
 mod faults;
 mod incident;
 mod observation;
 mod persistence;
 mod policy;
+mod recognition;
 mod schedule;
 mod settings;
 mod tamper;

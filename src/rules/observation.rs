@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 
 use crate::analysis::picture_quality::PictureQuality;
-use crate::domain::detection::Candidate;
+use crate::domain::detection::{Candidate, Detection};
 use crate::domain::fault::Fault;
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,12 @@ pub enum Observation {
     /// The candidates in a single keyframe of a dozing camera. They can wake the camera, but never
     /// raise an alarm by themselves.
     DozingKeyframe(Vec<Candidate>),
+    /// Whether the verifier is turned on and works. Without it, fewer candidates count.
+    VerifierWorks(bool),
+    /// The verifier's score for each of the engine's questions about the latest frame.
+    Verified(Vec<(Detection, f32)>),
+    /// How much each place in alarm changes in the coming frame, whatever the detector finds there.
+    ChangesInAlarm(Vec<(Detection, Option<f32>)>),
     PictureQuality(PictureQuality),
     /// Whether the cause of a fault is present, for faults that the rules can't see for themselves.
     Condition(Fault, bool),

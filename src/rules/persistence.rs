@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::policy::Policy;
+use super::recognition::Recognition;
 use super::verdict::{Assessment, Verdict};
+use crate::domain::detection::Detection;
 use crate::domain::geometry::Rect;
 
 pub(super) const MAX_TRACKS: usize = 64;
@@ -31,6 +33,11 @@ const MIN_ANCHOR_OVERLAP: f32 = 0.6;
 const FULL: f64 = 1.0 - 1e-9;
 /// A track keeps its camera awake once it has had this many seconds of evidence.
 const KEEPS_AWAKE_S: f64 = 0.35;
+/// The verifier first sees a track this many seconds before its evidence is full, so that its
+/// second look, which an alarm needs, costs no time.
+const FIRST_CHECK_LEAD_S: f64 = 1.5;
+/// A place in alarm is calm while it changes by less than this share of its contrast.
+const CALM: f32 = 0.1;
 
 /// How well two boxes match, from 0 to 1. None if they are different places.
 pub(super) fn same_place(a: Rect, b: Rect) -> Option<f32> {
@@ -49,6 +56,16 @@ pub(super) enum Visibility {
     Blind,
 }
 
+/// Whether the place of a track in alarm is plainly in view.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum View {
+    /// The picture's quality has not been measured since the last detection.
+    Unchecked,
+    Clear,
+    Hidden,
+}
+
 /// One frame, as the tracks of one class need to know it.
 pub(super) struct TrackingFrame<'a> {
     /// The frame's time, counted in analysed video, which leaves out gaps.
@@ -57,6 +74,8 @@ pub(super) struct TrackingFrame<'a> {
     pub step: Duration,
     pub assessments: &'a [Assessment],
     pub visibility: Visibility,
+    /// The incident has pictures by which to tell whether a place is in view.
+    pub can_check_view: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +90,9 @@ pub struct Track {
     pub latest: Assessment,
     /// When the present evidence began to build, in analysed video.
     pub(super) onset: Duration,
+    /// The time from the onset to the latest detection.
+    #[serde(default)]
+    age: Duration,
     /// From 0 to 1. Each detection adds its time step as a share of `persist` at its own place. A
     /// single box that strays out of a zone with a long `persist` therefore adds only a little.
     pub evidence: f64,
@@ -81,6 +103,10 @@ pub struct Track {
     keeps_awake: bool,
     /// The track has persisted, and belongs to the open incident.
     pub in_alarm: bool,
+    /// What the verifier has said. None until it has been asked.
+    pub recognition: Option<Recognition>,
+    pub(super) view: View,
+    is_calm: bool,
 }
 
 impl Track {
@@ -91,11 +117,15 @@ impl Track {
             anchor: first.candidate.detection.rect,
             latest: first.clone(),
             onset: at,
+            age: Duration::ZERO,
             evidence: 0.0,
             quiet_for: Duration::ZERO,
             in_latest_frame: true,
             keeps_awake: false,
             in_alarm: false,
+            recognition: None,
+            view: View::Unchecked,
+            is_calm: true,
         }
     }
 
@@ -106,21 +136,65 @@ impl Track {
 
     /// Whether the evidence is full. Evidence gathered before there was an earlier frame to compare
     /// with takes effect only once the change has been measured.
-    pub(super) fn has_persisted(&self, policy: &Policy) -> bool {
+    fn has_persisted(&self, policy: &Policy) -> bool {
         let rules = self.latest.rules(policy);
         (self.evidence >= FULL || rules.persist.is_zero())
             && (self.latest.candidate.change.is_some() || rules.min_change == 0.0)
     }
 
+    /// Whether the track has persisted, and the verifier, if there is one, has accepted it.
+    pub(super) fn is_proven(&self, policy: &Policy, has_verifier: bool) -> bool {
+        let is_accepted =
+            |known: &Recognition| known.is_accepted(self.latest.min_verifier_score(policy));
+        self.has_persisted(policy)
+            && (!has_verifier || self.recognition.as_ref().is_some_and(is_accepted))
+    }
+
     /// Whether the latest frame shows a fire here that is in alarm, or should be.
-    pub(super) fn is_confirmed(&self, policy: &Policy) -> bool {
-        self.in_latest_frame && (self.in_alarm || self.has_persisted(policy))
+    pub(super) fn is_confirmed(&self, policy: &Policy, has_verifier: bool) -> bool {
+        self.in_latest_frame && (self.in_alarm || self.is_proven(policy, has_verifier))
+    }
+
+    /// Whether the verifier has turned the track down, for now.
+    pub fn is_rejected(&self, policy: &Policy) -> bool {
+        let is_rejected =
+            |known: &Recognition| known.is_rejected(self.latest.min_verifier_score(policy));
+        !self.in_alarm && self.recognition.as_ref().is_some_and(is_rejected)
     }
 
     /// Whether the track is on its way to an alarm.
-    pub(super) fn is_building(&self, policy: &Policy) -> bool {
+    pub(super) fn is_building(&self, policy: &Policy, has_verifier: bool) -> bool {
         let is_serious = self.keeps_awake || self.latest.rules(policy).persist <= GRACE;
-        is_serious && !self.in_alarm && !self.has_persisted(policy)
+        let is_rejected = has_verifier && self.is_rejected(policy);
+        is_serious && !is_rejected && !self.in_alarm && !self.is_proven(policy, has_verifier)
+    }
+
+    /// Whether the verifier should look at the track in the latest frame, whose time is `at`. A track
+    /// in alarm is never asked about, so a rejection can't clear an incident.
+    pub(super) fn needs_verifier(&self, policy: &Policy, at: Duration) -> bool {
+        // Evidence that comes and goes may never fill, but keeps the camera awake until it is rejected.
+        let persist = self.latest.rules(policy).persist.as_secs_f64();
+        let age = if self.keeps_awake { self.age.as_secs_f64() } else { 0.0 };
+        let seconds_left = persist - age.max(self.evidence * persist);
+        let is_due = match &self.recognition {
+            None => seconds_left <= FIRST_CHECK_LEAD_S,
+            Some(known) => {
+                let threshold = self.latest.min_verifier_score(policy);
+                (self.has_persisted(policy) || seconds_left < 0.0)
+                    && !known.is_accepted(threshold)
+                    && known.is_due(at, &self.latest.candidate.detection, threshold)
+            }
+        };
+        is_due && self.in_latest_frame && !self.in_alarm
+    }
+
+    /// The track's class and latest confidence, with its smoothed box.
+    pub fn place(&self) -> Detection {
+        Detection { rect: self.rect, ..self.latest.candidate.detection }
+    }
+
+    pub(super) fn note_change(&mut self, change: Option<f32>) {
+        self.is_calm = change.is_none_or(|change| change < CALM);
     }
 
     fn match_score(&self, assessment: &Assessment) -> Option<f32> {
@@ -145,6 +219,7 @@ impl Track {
         if self.evidence == 0.0 && !self.in_latest_frame {
             self.onset = frame.at.saturating_sub(frame.step);
         }
+        self.age = frame.at.saturating_sub(self.onset);
         let share = |time_constant: f32| 1.0 - (-frame.step.as_secs_f32() / time_constant).exp();
         self.rect = self.rect.toward(assessment.candidate.detection.rect, share(SMOOTHING_S));
         self.anchor = self.anchor.toward(self.rect, share(ANCHOR_SMOOTHING_S));
@@ -156,8 +231,7 @@ impl Track {
             _ => -DECAY,
         };
         self.add_evidence(policy, rate * frame.step.as_secs_f64());
-        self.quiet_for = Duration::ZERO;
-        self.in_latest_frame = true;
+        (self.quiet_for, self.view, self.in_latest_frame) = (Duration::ZERO, View::Unchecked, true);
     }
 
     fn miss(&mut self, policy: &Policy, frame: &TrackingFrame) {
@@ -169,16 +243,20 @@ impl Track {
             Visibility::MaybeFrozen => frame.assessments.iter().any(is_frozen_here),
             Visibility::Blind => true,
         };
-        if !(self.in_alarm && may_be_hidden) {
+        let may_still_burn = may_be_hidden || self.view == View::Hidden || !self.is_calm;
+        if !(self.in_alarm && may_still_burn) {
             self.quiet_for += frame.step;
         }
         self.in_latest_frame = false;
     }
 
-    fn has_expired(&self, policy: &Policy) -> bool {
+    fn has_expired(&self, policy: &Policy, frame: &TrackingFrame) -> bool {
         match self {
             Self { in_latest_frame: true, .. } => false,
-            Self { in_alarm: true, .. } => self.quiet_for >= self.latest.rules(policy).clear_after,
+            Self { in_alarm: true, .. } => {
+                self.quiet_for >= self.latest.rules(policy).clear_after
+                    && (self.view == View::Clear || !frame.can_check_view)
+            }
             _ => self.quiet_for > GRACE && self.evidence <= 0.0,
         }
     }
@@ -213,7 +291,7 @@ impl Tracker {
                 }
                 None => track.miss(policy, frame),
             }
-            !track.has_expired(policy)
+            !track.has_expired(policy, frame)
         });
         let unclaimed = counting.into_iter().zip(claimed).filter(|(_, claimed)| !claimed);
         for (assessment, _) in unclaimed.take(MAX_TRACKS.saturating_sub(self.tracks.len())) {

@@ -7,6 +7,10 @@ use super::zones_and_masks::Zone;
 use crate::domain::detection::{Class, Detection};
 use crate::domain::fault::Fault;
 
+/// A detection with this share of the confidence that counts without a verifier can wake a dozing
+/// camera.
+pub(super) const NEAR_MISS: f32 = 0.65;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     /// The rules outside all zones.
@@ -69,6 +73,13 @@ impl Policy {
     /// The lowest value that `setting` has for `class`, anywhere in the picture.
     pub fn lowest(&self, class: Class, setting: impl Fn(ClassRules) -> f32) -> f32 {
         self.all_rules(class).map(setting).fold(f32::INFINITY, f32::min)
+    }
+
+    /// The detector need not report less confident boxes than this, as they can't even wake a camera.
+    pub fn lowest_useful_confidence(&self) -> f32 {
+        let useful =
+            |rules: ClassRules| rules.min_confidence.min(NEAR_MISS * rules.least_confidence(false));
+        self.lowest(Class::Fire, useful).min(self.lowest(Class::Smoke, useful))
     }
 
     fn all_rules(&self, class: Class) -> impl Iterator<Item = ClassRules> {

@@ -10,6 +10,12 @@ pub type Rules = PerClass<ClassRules>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassRules {
     pub min_confidence: f32,
+    /// The least confidence while the verifier is off or has failed, if that is the higher of the two.
+    pub unverified_confidence: f32,
+    /// The verifier's score from which a place may alarm.
+    pub min_verifier_score: f32,
+    /// The same for a detection below `sure_confidence`, if that is the higher of the two.
+    pub faint_verifier_score: f32,
     /// A detection below this confidence counts only if it changes by `faint_change` and stays in
     /// one place.
     pub sure_confidence: f32,
@@ -33,7 +39,10 @@ impl Rules {
     /// The defaults, which suit the bundled detector.
     pub fn standard() -> Self {
         let fire = ClassRules {
-            min_confidence: 0.18,
+            min_confidence: 0.08,
+            unverified_confidence: 0.18,
+            min_verifier_score: 0.78,
+            faint_verifier_score: 0.85,
             sure_confidence: 0.25,
             min_area_ratio: 0.00005,
             min_change: 0.04,
@@ -52,7 +61,11 @@ impl Rules {
             Class::Smoke => ClassRules {
                 // The detector gives smoke lower confidences. Smoke is compared with older frames
                 // than fire is, so more change is asked of it.
-                min_confidence: 0.12,
+                min_confidence: 0.06,
+                unverified_confidence: 0.12,
+                // Thin smoke indoors scores lower than flames do, and faint clouds and mist higher.
+                min_verifier_score: 0.7,
+                faint_verifier_score: 0.9,
                 min_change: 0.1,
                 faint_change: 0.2,
                 // The same fire's smoke fills far more of the picture than its flames do.
@@ -73,7 +86,7 @@ pub enum Sensitivity {
 }
 
 impl Rules {
-    /// Sets the two confidences and `persist`. Medium gives their defaults.
+    /// Sets the three confidences and `persist`. Medium gives their defaults.
     pub fn set_sensitivity(&mut self, sensitivity: Sensitivity) {
         let (confidence, time) = match sensitivity {
             Sensitivity::Low => (1.3, 2.0),
@@ -83,6 +96,7 @@ impl Rules {
         for class in Class::ALL {
             let usual = Self::standard()[class];
             self[class].min_confidence = usual.min_confidence * confidence;
+            self[class].unverified_confidence = usual.unverified_confidence * confidence;
             self[class].sure_confidence = usual.sure_confidence * confidence;
             self[class].persist = usual.persist.mul_f64(time);
         }
@@ -95,6 +109,21 @@ impl ClassRules {
     pub fn close_confidence(&self) -> f32 {
         let sure = self.sure_confidence;
         (sure + 0.1 * (1.0 - sure)).max(self.min_confidence)
+    }
+
+    /// Whether a flickering place counts, which comes with no confidence. Someone who has set
+    /// `min_confidence` above `sure_confidence` wants confident detections alone.
+    pub(super) fn accepts_flicker(&self) -> bool {
+        self.min_confidence <= self.sure_confidence
+    }
+
+    /// The least confidence that counts.
+    pub(super) fn least_confidence(&self, has_verifier: bool) -> f32 {
+        if has_verifier {
+            self.min_confidence
+        } else {
+            self.min_confidence.max(self.unverified_confidence)
+        }
     }
 
     pub(super) fn severity(&self, area_ratio: f32, duration: Duration) -> Severity {

@@ -23,9 +23,10 @@ const LONGEST_STEP: Duration = Duration::from_millis(5500);
 pub(super) type Symptom = Option<bool>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Reference {
+pub(super) struct Reference {
     taken_at: Duration,
-    quality: PictureQuality,
+    pub shows_fire: bool,
+    pub quality: PictureQuality,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,10 @@ pub(super) struct TamperCheck {
     reference: Option<Reference>,
     /// The picture that will become the reference if the scene stays the same.
     provisional: Option<Reference>,
+    /// The rules are following a possible fire in the latest frame.
+    pub may_show_fire: bool,
+    /// The picture that was measured last.
+    pub latest: Option<PictureQuality>,
     /// Whether the latest keyframe was a copy of the one before it.
     repeats: Symptom,
     last_keyframe_at: Duration,
@@ -56,6 +61,11 @@ impl TamperCheck {
     /// Accepts that the camera now points elsewhere.
     pub fn forget_reference(&mut self) {
         self.reference = None;
+    }
+
+    /// What the camera usually shows or, in its first seconds, what it showed first.
+    pub fn earliest_view(&self) -> Option<&Reference> {
+        self.reference.as_ref().or(self.provisional.as_ref())
     }
 
     /// Makes a still picture suspect of being frozen until two more keyframes have differed.
@@ -85,7 +95,9 @@ impl TamperCheck {
                 if repeats { 0 } else { self.differing_keyframes.saturating_add(1) };
             self.previous_keyframe_at = std::mem::replace(&mut self.last_keyframe_at, at);
         }
-        let usual = self.reference.as_ref().map(|reference| &reference.quality);
+        self.latest = Some(quality.clone());
+        let (usual, shows_fire) =
+            (self.reference.as_ref().map(|usual| &usual.quality), self.may_show_fire);
         let min_detail = usual.map_or(0.0, |usual| 0.25 * usual.detail).max(0.15);
         let min_sharpness = usual.map_or(0.0, |usual| 0.4 * usual.sharpness).clamp(0.075, 0.11);
         // A camera's gain turns a black picture dark grey, so a blank picture may be brighter.
@@ -97,7 +109,7 @@ impl TamperCheck {
         let blurred = below(quality.sharpness, min_sharpness, min_sharpness + 0.006);
         let moved = likeness.and_then(|likeness| below(likeness, 0.25, 0.35));
         if ![dark, covered, blurred, moved].contains(&Some(true)) {
-            let picture = || Reference { taken_at: at, quality: quality.clone() };
+            let picture = || Reference { taken_at: at, shows_fire, quality: quality.clone() };
             let is_due =
                 self.reference.as_ref().is_some_and(|old| at >= old.taken_at + RENEW_EVERY);
             if likeness.is_none() {

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::policy::Policy;
+use super::policy::{NEAR_MISS, Policy};
 use super::settings::ClassRules;
 use super::zones_and_masks::ActiveZones;
-use crate::domain::detection::Candidate;
+use crate::domain::detection::{Candidate, Class, Detection, Origin};
 
-/// A detection with this share of `min_confidence` can wake a dozing camera.
-const NEAR_MISS: f32 = 0.65;
+/// A doubtful candidate needs a verifier score this much of the way from the usual threshold to 1.
+const DOUBT_MARGIN: f32 = 0.33;
+/// A flame that the detector is very sure of needs only this share of the usual verifier score. So
+/// does one from the close look, which has had to pass stricter rules, and is tiny in its crop.
+const TRUSTED_SHARE: f32 = 0.65;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +24,9 @@ pub enum Verdict {
     /// The detection is faint or comes from the close look, but its content changes a lot. It
     /// counts only while its track stays in one place.
     CountsInPlace,
+    /// The detector did not propose it, or it changes only by its `other_change`. It counts while
+    /// its track stays in one place, and the verifier must be surer than usual.
+    Doubtful,
     Masked,
     TooSmall,
     TooFaint,
@@ -32,28 +38,36 @@ pub enum Verdict {
 
 impl Verdict {
     /// A candidate whose change is not known yet is given the benefit of the doubt.
-    fn of(candidate: &Candidate, rules: &ClassRules) -> Self {
-        let Candidate { detection, change, from_close_look, .. } = *candidate;
+    fn of(candidate: &Candidate, rules: &ClassRules, has_verifier: bool) -> Self {
+        let Candidate { detection, change, other_change, origin, .. } = *candidate;
         let changes =
             |least| rules.min_change == 0.0 || change.is_none_or(|change| change >= least);
-        let floor = if from_close_look { rules.close_confidence() } else { rules.min_confidence };
-        if detection.confidence < floor {
+        let is_from_detector = origin != Origin::Flicker;
+        let is_confident_enough = match origin {
+            Origin::Detector => detection.confidence >= rules.least_confidence(has_verifier),
+            Origin::CloseLook => detection.confidence >= rules.close_confidence(),
+            Origin::Flicker => has_verifier && rules.accepts_flicker(),
+        };
+        let is_sure = origin == Origin::Detector && detection.confidence >= rules.sure_confidence;
+        if !is_confident_enough {
             Self::TooFaint
         } else if detection.rect.area() < rules.min_area_ratio {
             Self::TooSmall
-        } else if !changes(rules.min_change) {
-            Self::Still
-        } else if detection.confidence >= rules.sure_confidence && !from_close_look {
+        } else if changes(rules.min_change) && is_sure {
             Self::Counts
-        } else if changes(rules.faint_change) {
-            Self::CountsInPlace
-        } else {
+        } else if changes(rules.min_change.max(rules.faint_change)) {
+            if is_from_detector { Self::CountsInPlace } else { Self::Doubtful }
+        } else if has_verifier && is_from_detector && other_change >= Some(rules.faint_change) {
+            Self::Doubtful
+        } else if changes(rules.min_change) {
             Self::TooSteady
+        } else {
+            Self::Still
         }
     }
 
     pub fn counts(self) -> bool {
-        matches!(self, Self::Counts | Self::CountsInPlace)
+        matches!(self, Self::Counts | Self::CountsInPlace | Self::Doubtful)
     }
 }
 
@@ -62,6 +76,7 @@ impl fmt::Display for Verdict {
         f.write_str(match self {
             Self::Counts => "counts",
             Self::CountsInPlace => "counts in place",
+            Self::Doubtful => "doubtful",
             Self::Masked => "masked",
             Self::TooSmall => "too small",
             Self::TooFaint => "too faint",
@@ -80,11 +95,17 @@ pub struct Assessment {
 }
 
 impl Assessment {
-    pub(super) fn new(candidate: Candidate, policy: &Policy, active: &ActiveZones) -> Self {
+    pub(super) fn new(
+        candidate: Candidate,
+        policy: &Policy,
+        active: &ActiveZones,
+        has_verifier: bool,
+    ) -> Self {
         let class = candidate.detection.class;
         let zone = policy.zone_of(&candidate.detection, |zone| active.includes(zone));
         let rules = zone.map_or(Some(policy.rules[class]), |zone| zone.rules[class]);
-        let verdict = rules.map_or(Verdict::Masked, |rules| Verdict::of(&candidate, &rules));
+        let verdict =
+            rules.map_or(Verdict::Masked, |rules| Verdict::of(&candidate, &rules, has_verifier));
         Self { candidate, zone: zone.map(|zone| zone.name.clone()), verdict }
     }
 
@@ -92,6 +113,22 @@ impl Assessment {
     /// that a changed setting applies at once.
     pub(super) fn rules<'a>(&self, policy: &'a Policy) -> &'a ClassRules {
         policy.rules_in(self.zone.as_deref(), self.candidate.detection.class)
+    }
+
+    /// The score that the verifier must give the candidate.
+    pub(super) fn min_verifier_score(&self, policy: &Policy) -> f32 {
+        let (rules, Candidate { detection, origin, .. }) = (self.rules(policy), self.candidate);
+        let faint = rules.faint_verifier_score.max(rules.min_verifier_score);
+        let is_plain_flame =
+            detection.class == Class::Fire && detection.confidence >= 2.0 * rules.sure_confidence;
+        match self.verdict {
+            Verdict::Doubtful => faint + DOUBT_MARGIN * (1.0 - faint),
+            _ if origin == Origin::CloseLook || is_plain_flame => {
+                TRUSTED_SHARE * rules.min_verifier_score
+            }
+            _ if detection.confidence < rules.sure_confidence => faint,
+            _ => rules.min_verifier_score,
+        }
     }
 
     /// Whether the rules at the candidate's place latch an alarm. A zone that has just been removed,
@@ -106,14 +143,22 @@ impl Assessment {
         self.candidate.picture_is_still && self.verdict != Verdict::Masked
     }
 
+    /// Whether the candidate may be a fire that only looks still because its video is on a loop.
+    pub(super) fn may_be_looping_fire(&self, policy: &Policy) -> bool {
+        let Detection { class, confidence, .. } = self.candidate.detection;
+        class == Class::Fire
+            && self.verdict == Verdict::Still
+            && confidence >= self.rules(policy).sure_confidence
+    }
+
     /// Whether the candidate is a reason to wake a dozing camera. A single keyframe shows little,
     /// so a detection that is slightly too faint also qualifies if it changes as a flame does.
     pub(super) fn is_suspicious(&self, policy: &Policy) -> bool {
-        let Candidate { detection, change, from_close_look, .. } = self.candidate;
+        let Candidate { detection, change, origin, .. } = self.candidate;
         let rules = self.rules(policy);
         let is_near_miss = self.verdict == Verdict::TooFaint
-            && !from_close_look
-            && detection.confidence >= NEAR_MISS * rules.min_confidence;
+            && origin == Origin::Detector
+            && detection.confidence >= NEAR_MISS * rules.least_confidence(false);
         self.verdict.counts() || (is_near_miss && change >= Some(rules.faint_change))
     }
 }

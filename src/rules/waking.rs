@@ -4,12 +4,14 @@
 //! keyframe is a hit on its place, and enough hits on one place wake the camera. An object that
 //! holds still or moves on gets no second hit, so it costs no wake.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::persistence::{MAX_TRACKS, same_place};
 use super::policy::Policy;
+use super::recognition::Recognition;
 use super::verdict::{Assessment, Verdict};
 use crate::domain::detection::Detection;
 
@@ -30,6 +32,9 @@ const HEAD_START: Duration = Duration::from_millis(850);
 const EXTRA_REWIND: Duration = Duration::from_millis(1200);
 /// A wake lasts at least until this long after the last hit.
 const MIN_WAKE: Duration = Duration::from_millis(750);
+/// The shortest and the longest wait between wakes for a still place that looks like a fire.
+const STILL_WAKE_INTERVALS: RangeInclusive<Duration> =
+    Duration::from_secs(15)..=Duration::from_secs(120);
 
 /// How much of a camera's video the rules need to have analysed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +72,13 @@ struct SuspectPlace {
     false_wakes: u32,
     /// The highest confidence that has caused a false wake here.
     false_wake_confidence: f32,
+    /// The state that the latest keyframe calls for at this place.
+    wants: WakeState,
+    recognition: Option<Recognition>,
+    /// The verifier's score that an alarm here would need.
+    min_score: f32,
+    /// When the place last woke the camera while holding still, and how long it must then wait.
+    still_wake: Option<(Duration, Duration)>,
 }
 
 impl SuspectPlace {
@@ -79,7 +91,15 @@ impl SuspectPlace {
             last_hit_at: Duration::ZERO,
             false_wakes: 0,
             false_wake_confidence: 0.0,
+            wants: WakeState::Dozing,
+            recognition: None,
+            min_score: 0.0,
+            still_wake: None,
         }
+    }
+
+    fn is_worth_a_wake(&self) -> bool {
+        self.recognition.as_ref().is_some_and(|known| !known.is_hopeless(self.min_score))
     }
 
     fn matches(&self, other: &Detection) -> bool {
@@ -103,20 +123,23 @@ pub(super) struct Waking {
 }
 
 impl Waking {
-    /// Sets the state from one keyframe of a dozing camera.
+    /// Sets the state from one keyframe of a dozing camera. With a verifier, a place wakes the
+    /// camera only once the verifier has found it worth a wake.
     pub fn keyframe<'a>(
         &mut self,
         policy: &Policy,
         at: Duration,
         assessments: impl Iterator<Item = &'a Assessment> + Clone,
+        has_verifier: bool,
     ) {
         let frame_before = self.last_frame_at.replace(at).unwrap_or(at);
+        let is_suspicious = |assessment: &&Assessment| assessment.is_suspicious(policy);
         self.places.retain(|place| at < place.last_hit_at + FORGET_AFTER);
         for place in &mut self.places {
-            place.misses += 1;
+            (place.misses, place.wants) = (place.misses + 1, WakeState::Dozing);
             let mut here = assessments.clone().filter(|a| place.matches(&a.candidate.detection));
             let is_still = here.next().is_some_and(|first| first.verdict == Verdict::Still)
-                && !here.any(|other| other.is_suspicious(policy));
+                && !here.any(|other| is_suspicious(&other));
             // Once the look-alike holds still, whatever changes at its place is something new.
             if is_still {
                 place.false_wakes = 0;
@@ -125,49 +148,101 @@ impl Waking {
                 place.hits = 0;
             }
         }
-        self.state = WakeState::Dozing;
-        for assessment in assessments.filter(|a| a.is_suspicious(policy)) {
-            self.state = match (self.state, self.hit(policy, at, frame_before, assessment)) {
-                (WakeState::Awake { from }, WakeState::Awake { from: other }) => {
-                    WakeState::Awake { from: from.min(other) }
-                }
-                (_, wanted @ WakeState::Awake { .. }) | (WakeState::Dozing, wanted) => wanted,
-                (kept, _) => kept,
-            };
+        assessments
+            .clone()
+            .filter(is_suspicious)
+            .for_each(|a| self.hit(policy, at, frame_before, a));
+        if has_verifier {
+            assessments
+                .filter(|a| a.may_be_looping_fire(policy))
+                .for_each(|a| self.still_hit(policy, at, a));
         }
+        self.choose_state(has_verifier);
     }
 
-    /// Counts a hit, and returns the state that its place now calls for.
+    fn choose_state(&mut self, has_verifier: bool) {
+        let wanted = self.places.iter().filter(|place| !has_verifier || place.is_worth_a_wake());
+        self.state = wanted.fold(WakeState::Dozing, |chosen, place| match (chosen, place.wants) {
+            (WakeState::Awake { from }, WakeState::Awake { from: other }) => {
+                WakeState::Awake { from: from.min(other) }
+            }
+            (_, wanted @ WakeState::Awake { .. }) | (WakeState::Dozing, wanted) => wanted,
+            (kept, _) => kept,
+        });
+    }
+
+    /// The places in the latest keyframe that would wake the camera, and are due for the verifier.
+    pub fn questions(&self) -> Vec<Detection> {
+        let is_due = |place: &&SuspectPlace| {
+            let is_due = |known: &Recognition| {
+                known.is_due(place.last_hit_at, &place.detection, place.min_score)
+            };
+            place.wants != WakeState::Dozing && place.recognition.as_ref().is_none_or(is_due)
+        };
+        self.places.iter().filter(is_due).map(|place| place.detection).collect()
+    }
+
+    pub fn verified(&mut self, at: Duration, answers: &[(Detection, f32)]) {
+        for &(detection, score) in answers {
+            for place in self.places.iter_mut().filter(|place| place.detection == detection) {
+                place.recognition =
+                    Some(Recognition::updated(place.recognition.as_ref(), at, detection, score));
+            }
+        }
+        self.choose_state(true);
+    }
+
+    /// Counts a hit, and notes the state that its place now calls for.
     fn hit(
         &mut self,
         policy: &Policy,
         at: Duration,
         frame_before: Duration,
         assessment: &Assessment,
-    ) -> WakeState {
+    ) {
         let (detection, persist) =
             (assessment.candidate.detection, assessment.rules(policy).persist);
         // A look-alike that travels is at a new place each time, so every place is asked.
         let is_familiar = self.places.iter().any(|place| place.resembles_false_wake(&detection));
-        // A place gets one hit a keyframe at most.
-        let Some(place) = self.place_of(detection).filter(|place| place.misses > 0) else {
-            return WakeState::Dozing;
-        };
+        let Some(place) = self.mark_hit(policy, at, assessment) else { return };
         if place.hits == 0 {
             place.earliest_onset = frame_before;
         }
-        (place.detection, place.misses, place.last_hit_at) = (detection, 0, at);
         place.hits += 1;
         let extra = if place.resembles_false_wake(&detection) { place.false_wakes - 1 } else { 0 };
         let from = place.earliest_onset.max(at.saturating_sub(persist + EXTRA_REWIND));
         if place.hits >= HITS_TO_WAKE + extra.min(MAX_EXTRA_HITS) {
-            WakeState::Awake { from }
+            place.wants = WakeState::Awake { from };
         } else if assessment.verdict == Verdict::Counts && !is_familiar {
             let wake_at = (place.earliest_onset + persist).saturating_sub(HEAD_START);
-            WakeState::Suspicious { from, wake_at }
-        } else {
-            WakeState::Dozing
+            place.wants = WakeState::Suspicious { from, wake_at };
         }
+    }
+
+    /// A video of a fire whose loop is as long as the keyframe interval looks still in every
+    /// keyframe. Such a place wakes the camera for a moment, ever more rarely, in case it is a poster.
+    fn still_hit(&mut self, policy: &Policy, at: Duration, assessment: &Assessment) {
+        let Some(place) = self.mark_hit(policy, at, assessment) else { return };
+        let (last_wake_at, wait) = place.still_wake.unwrap_or_default();
+        if at >= last_wake_at + wait {
+            let wait = (2 * wait).clamp(*STILL_WAKE_INTERVALS.start(), *STILL_WAKE_INTERVALS.end());
+            (place.still_wake, place.hits) = (Some((at, wait)), 1);
+            place.wants = WakeState::Awake { from: at };
+        }
+    }
+
+    /// Gives the candidate's place its box and time. None if the place has had a hit in this keyframe.
+    fn mark_hit(
+        &mut self,
+        policy: &Policy,
+        at: Duration,
+        assessment: &Assessment,
+    ) -> Option<&mut SuspectPlace> {
+        let detection = assessment.candidate.detection;
+        let place = self.place_of(detection).filter(|place| place.misses > 0)?;
+        (place.detection, place.misses, place.last_hit_at) = (detection, 0, at);
+        place.min_score = assessment.min_verifier_score(policy);
+        Some(place)
     }
 
     /// Finds or adds the place of a detection. When the list is full, the place with the most

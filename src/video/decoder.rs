@@ -198,7 +198,14 @@ impl Decoder {
             let stamp = sample.buffer().and_then(|buffer| buffer.pts());
             let at = stamp.map_or(self.latest_packet.at, Into::into);
             let is_keyframe = self.keyframe_at == Some(at);
-            Frame { at, is_keyframe, sample, orientation: self.latest_packet.orientation }
+            let is_intra_only = self.latest_packet.is_intra_only();
+            Frame {
+                at,
+                is_keyframe,
+                is_intra_only,
+                sample,
+                orientation: self.latest_packet.orientation,
+            }
         };
         Ok(samples.into_iter().map(frame).collect())
     }

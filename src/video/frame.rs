@@ -21,6 +21,8 @@ pub struct Frame {
     /// When the frame is shown, on the same clock as the times of packets.
     pub at: Duration,
     pub is_keyframe: bool,
+    /// Whether the frame's stream has only keyframes, as MJPEG does.
+    pub is_intra_only: bool,
     pub(super) sample: gst::Sample,
     pub(super) orientation: Orientation,
 }

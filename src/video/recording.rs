@@ -27,6 +27,8 @@ struct Batch {
     decoded_keyframe: Option<Frame>,
     /// How the recording ended. Set only in the last batch.
     ending: Option<Result<(), Error>>,
+    /// The time at which a pass through the file ended and the next began.
+    repeated_at: Option<Duration>,
 }
 
 pub struct Recording {
@@ -36,6 +38,7 @@ pub struct Recording {
     batch: Batch,
     length: Arc<OnceLock<Duration>>,
     reached: Duration,
+    first_pass: Option<Duration>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -57,6 +60,7 @@ impl Recording {
             batch: Batch::default(),
             length,
             reached: Duration::ZERO,
+            first_pass: None,
             thread: Some(thread.spawn(move || reader.run(&sender)).map_err(Error::Unreadable)?),
         })
     }
@@ -69,6 +73,11 @@ impl Recording {
     /// The end of the last packet that has been put into the buffer.
     pub fn reached(&self) -> Duration {
         self.reached
+    }
+
+    /// The length of the first pass through the file. None unless the file has been repeated.
+    pub fn first_pass(&self) -> Option<Duration> {
+        self.first_pass
     }
 }
 
@@ -94,6 +103,7 @@ impl Video for Recording {
             }
             let ended = || Batch { ending: Some(Ok(())), ..Batch::default() };
             self.batch = self.batches.recv().await.unwrap_or_else(ended);
+            self.first_pass = self.first_pass.or(self.batch.repeated_at);
             self.buffer.lock().offer_decoded(self.batch.decoded_keyframe.take());
         }
     }
@@ -143,7 +153,10 @@ impl Reader {
                 }
                 Ok(Poll::Waiting) => {}
                 Ok(Poll::End) if reached >= self.min_length => batch.ending = Some(Ok(())),
-                Ok(Poll::End) => pass_start = reached,
+                Ok(Poll::End) => {
+                    pass_start = reached;
+                    batch.repeated_at.get_or_insert(reached);
+                }
                 Err(error) => batch.ending = Some(Err(error)),
             }
             let is_last = batch.ending.is_some();

@@ -10,12 +10,14 @@ from rig.site import camera
 
 ALARM_FIELDS = {
     *("id", "type", "node", "camera", "time", "incident", "class", "severity"),
-    *("confidence", "area_ratio", "duration_s", "box", "zone", "test"),
+    *("confidence", "area_ratio", "duration_s", "box", "zone", "test", "verifier_score"),
 }
 
 
 def test_an_incident_runs_from_alarm_to_cleared_with_every_field(site, broker, subscriber):
-    dying_fire = ffmpeg(site.folder / "out.mp4", "-i", DEMO, "-vf reverse -preset ultrafast")
+    # The place takes a few seconds to count as calm, so the yard stays in view after the fire.
+    dying = "-vf reverse,tpad=stop_mode=clone:stop_duration=6 -preset ultrafast"
+    dying_fire = ffmpeg(site.folder / "out.mp4", "-i", DEMO, dying)
     name, rules = "大门 1", "rules.fire.clear_after = '1s'\nrules.fire.high_after = '5s'"
     site.daemon(broker.table, camera(name, dying_fire, rules)).wait_for_exit(0)
 
@@ -24,6 +26,7 @@ def test_an_incident_runs_from_alarm_to_cleared_with_every_field(site, broker, s
     assert alarm.keys() - {"received_at"} == ALARM_FIELDS
     assert (alarm["node"], alarm["camera"]) == ("nvr", name)
     assert (alarm["severity"], escalated["severity"]) == ("medium", "high")
+    assert alarm["verifier_score"] == cleared["verifier_score"] > 0.9
     assert datetime.fromisoformat(alarm["time"]).tzinfo
     assert alarm["incident"] == cleared["incident"] and alarm["id"] != cleared["id"]
     assert any(json.loads(state)["fire"] for state in subscriber.payloads("/state"))

@@ -5,6 +5,7 @@ import platform
 import pytest
 from rig import DEMO, FIRE_JPEG, ffmpeg
 from rig.runtime import compile_library, pinned_runtime
+from rig.verifier import scaled_head
 
 OLD_RUNTIME_C = """
 const char *version(void) { return "1.16.3"; }
@@ -28,6 +29,21 @@ def test_each_picture_gets_a_line_and_a_bad_one_does_not_stop_the_rest(site):
     assert 0.5 <= left < 0.6 and 0.65 <= right < 0.75
     assert 0.2 <= top < 0.5 and 0.6 <= bottom < 0.72
     assert site.run("detect --min-confidence 1 fire.png").json_lines()[0]["detections"] == []
+
+
+def test_verify_adds_the_score_of_the_configured_verifier(site):
+    def flame(options):
+        return site.run("detect", options, FIRE_JPEG).json_lines()[0]["detections"][0]
+
+    plain, verified = flame(""), flame("--verify")
+    score = verified.pop("verifier_score")
+    assert verified == plain and 0.9 < score <= 1
+    scaled_head(site.folder / "head.onnx", 0.5)
+    site.configure("verifier.head = 'head.onnx'")
+    halved = flame("--verify --config site.toml")["verifier_score"]
+    assert halved == pytest.approx(score / 2, abs=1e-4)
+    site.configure("verifier.encoder = 'lost.onnx'")
+    site.run("detect --verify --config site.toml", FIRE_JPEG, code=1).assert_printed("lost.onnx")
 
 
 def test_a_missing_or_old_runtime_is_named_with_the_command_that_fixes_it(site):

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 from rig import DEMO, ffmpeg
 from rig.site import AROUND_THE_BIN, camera, zone
+from rig.verifier import scaled_head
 
 
 def test_alarms_are_timed_by_the_video_and_each_file_starts_afresh(site, brief_fire):
@@ -62,6 +63,30 @@ def test_a_long_sound_track_and_a_name_that_is_not_utf8_are_accepted(site):
     site.run("scan", name).assert_printed("no alarm")
 
 
+def annotated_frame(site, second):
+    file = site.folder / "frame.png"
+    ffmpeg(file, "-i", site.folder / "out.mp4", f"-ss {second} -frames:v 1")
+    return cv2.imread(str(file), cv2.IMREAD_COLOR_RGB)
+
+
+def red_pixels_in_caption(frame):
+    caption = frame[:18, :200]
+    return ((caption[..., 0] > 150) & (caption[..., 1] < 110)).sum()
+
+
+def test_annotate_draws_a_rejected_track_in_violet(site, burning):
+    def violet_pixels(frame):
+        return (abs(frame.astype(int) - (200, 120, 255)).max(2) < 40).sum()
+
+    scaled_head(site.folder / "head.onnx", 0.1)
+    site.configure("verifier.head = 'head.onnx'")
+    ffmpeg(site.folder / "in.mp4", "-i", burning, "-t 4 -c copy")
+    site.run("scan --config site.toml --annotate out.mp4 in.mp4").assert_printed("no alarm")
+    unchecked, rejected = annotated_frame(site, 0.6), annotated_frame(site, 3.6)
+    assert violet_pixels(unchecked) == 0 and violet_pixels(rejected) > 1000
+    assert red_pixels_in_caption(rejected) == 0
+
+
 def test_annotate_draws_the_zone_and_the_alarm(site):
     site.configure(camera("a", DEMO, zone("bin", AROUND_THE_BIN)))
     ffmpeg(site.folder / "in.mp4", "-i", DEMO, "-t 8 -c copy")
@@ -71,16 +96,7 @@ def test_annotate_draws_the_zone_and_the_alarm(site):
     result = site.run("scan --config site.toml --camera a --annotate out.mp4 in.mp4")
     result.assert_printed("in zone bin")
 
-    def frame_at(second):
-        file = site.folder / "frame.png"
-        ffmpeg(file, "-i", site.folder / "out.mp4", f"-ss {second} -frames:v 1")
-        return cv2.imread(str(file), cv2.IMREAD_COLOR_RGB)
-
-    def red_pixels_in_caption(frame):
-        caption = frame[:18, :200]
-        return ((caption[..., 0] > 150) & (caption[..., 1] < 110)).sum()
-
-    before_the_fire, in_alarm = frame_at(1), frame_at(7)
+    before_the_fire, in_alarm = annotated_frame(site, 1), annotated_frame(site, 7)
     assert before_the_fire.shape == (720, 1280, 3)
     red, _, blue = before_the_fire[360, 511]
     assert red < 130 and blue > 190, "the zone's left edge is not blue"

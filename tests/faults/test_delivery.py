@@ -1,5 +1,6 @@
 """No event is lost, whatever happens to the daemon, the broker or the network between them."""
 
+import itertools
 import json
 import random
 import re
@@ -14,13 +15,12 @@ from rig.site import camera
 
 QUICK_INCIDENTS = """
 loop = true
-rules.fire = { persist = '0.4s', clear_after = '0.4s', min_change = 0 }
+rules.fire = { persist = '0.4s', min_change = 0 }
 """
 
 
 def test_every_journalled_event_arrives_in_order_through_crashes(site, broker, subscriber, long):
-    # In a loop, this clip's fire starts and goes out every few seconds.
-    clip = ffmpeg(site.folder / "on-off.mp4", "-ss 1.8 -i", DEMO, "-t 3.4 -vf reverse -g 5")
+    clip = ffmpeg(site.folder / "on-off.mp4", "-ss 6 -i", DEMO, "-t 3.4 -g 5")
     proxy, rng, stop = Proxy(broker), random.Random(1), threading.Event()
 
     def restart(name):
@@ -29,9 +29,11 @@ def test_every_journalled_event_arrives_in_order_through_crashes(site, broker, s
         return site.daemon(proxy.table, *cameras)
 
     def send_drills():
+        """A reset among the drills ends the real incident every two seconds, and another starts."""
+        actions = itertools.cycle(["test"] * 19 + ["reset"])
         while not stop.wait(0.1):
             with suppress(OSError):
-                site.api("command", {"action": "test"}, camera="on-off")
+                site.api("command", {"action": next(actions)}, camera="on-off")
 
     daemon, drills = restart("first"), threading.Thread(target=send_drills, daemon=True)
     drills.start()
@@ -67,7 +69,7 @@ def test_every_journalled_event_arrives_in_order_through_crashes(site, broker, s
         e for e in map(json.loads, journalled) if e["camera"] == "on-off" and e.get("test") is False
     ]
     # By initials, each incident is an alarm, any escalations, and cleared. The last may be open.
-    assert re.fullmatch("(ae*c)*(ae*)?", "".join(event["type"][0] for event in real))
+    assert re.fullmatch("(ae*c)+(ae*)?", "".join(event["type"][0] for event in real))
     retained = broker.retained()
     states = {t.split("/")[2]: json.loads(p) for t, p in retained.items() if t.endswith("/state")}
     assert states.keys() == {"on-off", "last"}

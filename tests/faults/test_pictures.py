@@ -66,6 +66,20 @@ def test_a_still_room_is_no_fault(site, shared, alteration, encoding):
     )
 
 
+@pytest.mark.parametrize(
+    ("alteration", "expected"),
+    [("null", ["fault", "restored"]), ("noise=alls=2:allf=t", [])],
+    ids=["frozen", "faint noise"],
+)
+def test_at_a_fixed_bit_rate_a_freeze_is_told_from_a_still_room(site, alteration, expected):
+    encoding = "-b:v 400k -maxrate 400k -bufsize 400k -threads 1"
+    events = faults(site, altered_video(site.folder, DEMO, alteration, encoding))
+    assert [(event["type"], event["reason"]) for event in events] == [
+        (kind, "frozen") for kind in expected
+    ]
+    assert all(15 < event["offset_s"] < 75 for event in events[:1])
+
+
 def test_with_rare_keyframes_a_freeze_is_seen_in_time_and_a_looped_clip_is_no_fault(site, shared):
     room = shared / "clips/office_walking.mp4"
     assert (

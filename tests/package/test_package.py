@@ -13,11 +13,8 @@ from rig.site import camera
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_package_works_unpacked_and_its_unit_is_valid_and_hardened(tmp_path):
-    built = subprocess.check_output([ROOT / "deploy/build-deb"], text=True)
-    subprocess.run(
-        ["dpkg", "-x", ROOT / re.findall(r"target/\S+\.deb", built)[0], tmp_path], check=True
-    )
+def test_the_package_works_unpacked_and_its_unit_is_valid_and_hardened(tmp_path, package):
+    subprocess.run(["dpkg", "-x", package, tmp_path], check=True)
     binary = tmp_path / "usr/bin/firewatchd"
     scan = subprocess.run(
         [binary, "scan", DEMO], capture_output=True, text=True, env={"LD_DEBUG": "files"}
@@ -26,6 +23,13 @@ def test_the_package_works_unpacked_and_its_unit_is_valid_and_hardened(tmp_path)
         "fire alarm" in scan.stdout
         and f"{tmp_path}/usr/lib/firewatchd/libonnxruntime.so" in scan.stderr
     )
+    assert "the verifier does not work" not in scan.stderr
+    encoder = tmp_path / "usr/lib/firewatchd/verifier-encoder.onnx"
+    assert "Apache License" in encoder.with_suffix(".LICENSE").read_text()
+    # A damaged encoder shows that the binary loads the package's own.
+    encoder.write_text("damaged")
+    detect = subprocess.run([binary, "detect", "--verify", DEMO], capture_output=True, text=True)
+    assert f"cannot load {encoder}" in detect.stderr
     assert (tmp_path / "usr/share/man/man1/firewatchd-scan.1.gz").exists()
 
     unit = tmp_path / "lib/systemd/system/firewatchd.service"
@@ -54,6 +58,7 @@ def test_the_manuals_configs_pass_check_and_its_links_are_not_broken(page, tmp_p
         for name in re.findall(r'password_file = "(.*?)"', example):
             (tmp_path / name).write_text("hunter2")
         shutil.copy(ROOT / "models/firewatch-int8.onnx", tmp_path / "model.onnx")
+        shutil.copy(ROOT / "models/verifier-head.onnx", tmp_path / "site-head.onnx")
         more = "" if "cameras" in tomllib.loads(example) else camera("a", DEMO)
         (tmp_path / "config.toml").write_text(f"{example}\n{more}")
         subprocess.run([BINARY, "check", "--config", tmp_path / "config.toml"], check=True)

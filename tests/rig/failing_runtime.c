@@ -2,7 +2,8 @@
 // of these files exists in the working directory:
 //   hang          Every inference blocks, and carries on once the file is removed.
 //   hang-forever  The next inference removes the file and never returns. Later ones work.
-//   device-lost   A session that ran before the file appeared fails, as on a GPU that has died.
+//   device-lost   A detector that ran before the file appeared fails, as on a GPU that has died.
+//   encoder-fails The verifier's encoder fails, and the detector works.
 //   nan, zeros    The output is filled with NaN or with zeros.
 #include <dlfcn.h>
 #include <math.h>
@@ -21,13 +22,17 @@ static _Thread_local void *last_working_session;
 
 static int exists(const char *name) { return access(name, F_OK) == 0; }
 
-static void *run(void *session, void *options, void *input_names, void *inputs, size_t input_count,
+static void *run(void *session, void *options, char **input_names, void *inputs, size_t input_count,
                  void *output_names, size_t output_count, void **outputs) {
+    int is_encoder = strcmp(input_names[0], "crop") == 0;
+    int is_verifier = is_encoder || strcmp(input_names[0], "features") == 0;
+    if (is_encoder && exists("encoder-fails"))
+        return real_api[CREATE_STATUS](1, "the encoder has failed");
     while (exists("hang")) sleep(1);
     if (unlink("hang-forever") == 0)
         for (;;) pause();
-    if (!exists("device-lost")) last_working_session = session;
-    else if (session == last_working_session)
+    if (!is_verifier && !exists("device-lost")) last_working_session = session;
+    else if (!is_verifier && session == last_working_session)
         return real_api[CREATE_STATUS](1, "the device is lost");
     void *status = real_api[RUN](session, options, input_names, inputs, input_count, output_names,
                                  output_count, outputs);

@@ -1,12 +1,16 @@
 """The pytest fixtures that tests/ and models/tests/ share. pytest.ini loads this as a plugin."""
 
+import fcntl
 import os
+import re
+import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from . import DEMO, ROOT, ffmpeg
+from . import BINARY, DEMO, ROOT, ffmpeg
 from .broker import Broker, Subscriber
 from .scripted_camera import ENCODING
 from .site import Site
@@ -45,6 +49,20 @@ def broker(site: Site) -> Broker:
 @pytest.fixture
 def subscriber(broker: Broker) -> Subscriber:
     return Subscriber(broker)
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The Debian package of the binary under test. Parallel workers build it once between them."""
+    folder = tmp_path_factory.getbasetemp()
+    file = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "firewatchd.deb"
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not file.exists():
+            variables = {**os.environ, "BINARY_UNDER_TEST": str(BINARY)}
+            log = subprocess.check_output([ROOT / "deploy/build-deb"], env=variables, text=True)
+            shutil.copy(ROOT / re.findall(r"target/\S+\.deb", log)[0], file)
+    return file
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Makes test videos by adding small flames, posters, lamps and drawn smoke to real footage.
+"""Makes test videos by adding small flames, posters, lamps, drawn smoke and haze to real footage.
 
 usage: stage.py CLIPS FOLDER    writes every scene and a clips.json, for `firewatchd eval`
 """
@@ -18,6 +18,8 @@ import numpy as np
 RATE, SECONDS = 5, 30
 ONSET_S = 10
 """When a flame or a lamp appears. The 20 s that remain are the time allowed for an alarm."""
+HAZE_FILLS_S = 90
+"""How long haze takes to reach its full thickness."""
 
 FLAMES = {
     "log_fire_close": (0.35, 0, 0.75, 0.85),
@@ -46,9 +48,11 @@ def footage(path: Path) -> list[np.ndarray]:
     return frames
 
 
-def looped(path: Path, size: tuple[int, int] = (640, 360)) -> Iterator[tuple[float, np.ndarray]]:
-    """The time and picture of each frame, with the clip repeated to fill `SECONDS`."""
-    for index, frame in zip(range(SECONDS * RATE), itertools.cycle(footage(path))):
+def looped(
+    path: Path, size: tuple[int, int] = (640, 360), seconds: int = SECONDS
+) -> Iterator[tuple[float, np.ndarray]]:
+    """The time and picture of each frame, with the clip repeated to fill `seconds`."""
+    for index, frame in zip(range(seconds * RATE), itertools.cycle(footage(path))):
         yield index / RATE, cv2.resize(frame, size)
 
 
@@ -125,6 +129,13 @@ def slow_smoke(room: Path, grey: int) -> Iterator[np.ndarray]:
         yield (frame * (1 - alpha[..., None]) + grey * alpha[..., None]).astype(np.uint8)
 
 
+def haze(room: Path, grey: int) -> Iterator[np.ndarray]:
+    """An even veil with no outline thickens steadily, until it takes 80% of the contrast."""
+    for seconds, frame in looped(room, seconds=ONSET_S + HAZE_FILLS_S + 20):
+        kept = 0.2 ** min(max(seconds - ONSET_S, 0) / HAZE_FILLS_S, 1)
+        yield cv2.convertScaleAbs(frame, alpha=kept, beta=grey * (1 - kept))
+
+
 def scenes(clips: Path) -> Iterator[Scene]:
     def scene(
         label: str, onset_s: float | None, name: str, make: Callable, *parts: object
@@ -164,6 +175,8 @@ def scenes(clips: Path) -> Iterator[Scene]:
         ("office_walking", 60),
     ):
         yield scene("smoke", 0, "smoke", slow_smoke, room, grey)
+    for room, grey in (("lab_red_bag_1", 190), ("office_tv_1", 170), ("corridor_ir_1", 160)):
+        yield scene("smoke", ONSET_S, "haze", haze, room, grey)
 
 
 def write(chosen: list[Scene], folder: Path) -> Path:

@@ -17,6 +17,12 @@ INSIDE_SHARE = 0.7
 """A candidate this far inside a true box matches it, if the detector sees the class there too."""
 SEEN_SCORE = 0.1
 """From this score on, the detector counts as seeing a class in a candidate."""
+VISIBLE_SCORE = 0.02
+"""Below this score, a true box mostly holds a flame or smoke that the camera effects have erased.
+Fitting on those boxes would teach the head that bare walls burn."""
+REPEAT_IOU = 0.5
+EASY_SCORE, EASY_SHARE = 0.03, 0.4
+"""Of the candidates that show nothing and score under `EASY_SCORE`, this share is encoded."""
 
 
 def detector_boxes(raw: Tensor) -> Tensor:
@@ -80,8 +86,9 @@ def seen_scores(raw: Tensor, scenes: Tensor, boxes: Tensor) -> Tensor:
     return (raw[scenes, 4:] * inside).amax(2)
 
 
-def label(scenes: Tensor, boxes: Tensor, raw: Tensor, batch: Batch) -> Tensor:
-    """Candidates × classes: 1 where the box shows the class, 0 where not, or else `UNKNOWN`."""
+def label(scenes: Tensor, boxes: Tensor, seen: Tensor, batch: Batch) -> Tensor:
+    """Candidates × classes: 1 where the box shows the class, 0 where not, or else `UNKNOWN`.
+    `seen` is from `seen_scores`."""
     height, width = batch["pixels"].shape[1:3]
     true = xywh2xyxy(batch["bboxes"]) * boxes.new_tensor([width, height, width, height])
     shared = intersections(boxes[:, None], true) * (scenes[:, None] == batch["batch_idx"])
@@ -92,8 +99,8 @@ def label(scenes: Tensor, boxes: Tensor, raw: Tensor, batch: Batch) -> Tensor:
         return functional.pad(by_true_box[:, None] * is_class, (0, 1)).amax(2)
 
     iou, inside = most(shared / (area + areas(true) - shared)), most(shared / area)
-    is_seen = seen_scores(raw, scenes, boxes) >= SEEN_SCORE
-    present = (iou >= MATCH_IOU) | ((inside >= INSIDE_SHARE) & is_seen)
+    is_seen, is_visible = seen >= SEEN_SCORE, seen >= VISIBLE_SCORE
+    present = ((iou >= MATCH_IOU) & is_visible) | ((inside >= INSIDE_SHARE) & is_seen)
 
     stride = STRIDES[0]
     x, y = ((boxes[:, :2] + boxes[:, 2:] - 1).clamp(min=0) / (2 * stride)).long().unbind(1)
@@ -102,3 +109,14 @@ def label(scenes: Tensor, boxes: Tensor, raw: Tensor, batch: Batch) -> Tensor:
     is_complete = (batch["empty_row"][centre] >= 0) | batch["drawn_on"][scenes]
     absent = (inside == 0) & batch["known"][centre] & (is_complete[:, None] | ~is_seen)
     return torch.where(present, 1, torch.where(absent, 0, UNKNOWN))
+
+
+def worth_encoding(scenes: Tensor, boxes: Tensor, seen: Tensor, labels: Tensor) -> Tensor:
+    """The encoder takes most of the time, so it skips the candidates that have no label, those that
+    repeat an earlier one, and most of the easy ones."""
+    area, shared = areas(boxes), intersections(boxes[:, None], boxes)
+    overlaps = shared / (area[:, None] + area - shared) > REPEAT_IOU
+    is_repeat = (overlaps & (scenes[:, None] == scenes)).tril(-1).any(1)
+    is_easy = (labels != 1).all(1) & (seen.amax(1) < EASY_SCORE)
+    is_skipped = is_easy & (torch.rand_like(area) >= EASY_SHARE)
+    return (labels != UNKNOWN).any(1) & ~is_repeat & ~is_skipped

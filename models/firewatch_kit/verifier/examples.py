@@ -41,8 +41,9 @@ def examples_in(batch: Batch, detector: nn.Module, encoder: Encoder) -> Examples
     images = camera.simulate(as_input(batch), batch["in_fire_box"])
     raw = detector(images)[0]
     scenes, boxes = candidates.propose(images, raw, batch)
-    labels = candidates.label(scenes, boxes, raw, batch)
-    is_useful = (labels != candidates.UNKNOWN).any(1)
+    seen = candidates.seen_scores(raw, scenes, boxes)
+    labels = candidates.label(scenes, boxes, seen, batch)
+    is_useful = candidates.worth_encoding(scenes, boxes, seen, labels)
     features = encoder(*cut_crops(images, scenes[is_useful], boxes[is_useful]))
     return Examples(features.half(), labels[is_useful])
 

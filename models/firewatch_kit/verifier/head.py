@@ -16,12 +16,12 @@ from .examples import Examples
 
 HIDDEN = 256
 BATCH = 512
-EPOCHS = 8
+EPOCHS = 20
 LEAST_STEPS = 100
 RATE, WEIGHT_DECAY = 1e-3, 0.1
 REFIT_RATE = 1e-4
 """The learning rate from a fitted head, low so that the head keeps what it has learned."""
-FEATURE_NOISE = 0.5
+FEATURE_NOISE = 1.5
 """Noise on the features while fitting, in standard deviations. It keeps the head from memorising
 pictures, and from minding the INT8 encoder's rounding."""
 

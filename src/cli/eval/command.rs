@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::clips::{self, Clip};
+use super::rate::FalseAlarmRate;
 use super::score::{self, CLIP_LENGTH, ClipResult, Score};
 use crate::cli::playback_options;
 use crate::config::Config;
@@ -29,6 +30,7 @@ pub struct Arguments {
 struct Summary<'a> {
     #[serde(flatten)]
     score: Score<'a>,
+    false_alarm_rate: Option<FalseAlarmRate>,
     /// The share of the time that the camera dozed, on clips without fire or smoke.
     dozing: Option<f64>,
     unreadable: Vec<&'a str>,
@@ -53,9 +55,15 @@ pub fn run(config: &Config, arguments: &Arguments) -> anyhow::Result<()> {
     let all = quiet().map(|(_, played)| played.length.as_millis() as usize).sum::<usize>();
     let awake = quiet().map(|(_, played)| played.awake.as_millis() as usize).sum();
     let summary = Summary {
+        false_alarm_rate: FalseAlarmRate::of(
+            quiet().map(|(result, _)| result.false_alarms().count()).sum(),
+            quiet().map(|(_, played)| played.first_pass).sum(),
+        ),
         unreadable: unreadable.map(|(clip, _)| &*clip.file).collect(),
         dozing: score::ratio(all.saturating_sub(awake), all),
-        score: Score::of(&Vec::from_iter(results.iter().flatten().map(|(result, _)| *result))),
+        score: Score::of(&Vec::from_iter(
+            results.iter().flatten().map(|(result, _)| result.clone()),
+        )),
     };
     if arguments.json {
         writeln!(io::stdout(), "{}", serde_json::to_string(&summary)?)?;
@@ -86,7 +94,7 @@ fn play_clip<'a>(
 }
 
 fn print_table(
-    Summary { score, dozing, unreadable }: &Summary,
+    Summary { score, false_alarm_rate, dozing, unreadable }: &Summary,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let ratio = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.3}"));
@@ -96,6 +104,14 @@ fn print_table(
         "False alarms",
         format!("{}, with {} quiet clip(s)", score.false_alarms.len(), score.quiet),
     )?;
+    if let Some(FalseAlarmRate {
+        camera_hours, per_camera_hour, interval_95: [low, high], ..
+    }) = false_alarm_rate
+    {
+        let rate =
+            format!("{per_camera_hour:.2} a camera-hour (95% interval {low:.2} to {high:.2})");
+        row("Their rate", format!("{rate}, in {camera_hours:.2} h without fire"))?;
+    }
     row("Precision", ratio(score.precision))?;
     row("Recall", ratio(score.recall))?;
     row("F1", ratio(score.f1))?;

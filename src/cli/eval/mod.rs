@@ -1,7 +1,8 @@
 //! `firewatchd eval`, which scores the alarms on labelled clips.
 
-pub mod clips;
+mod clips;
 mod command;
-pub mod score;
+mod rate;
+mod score;
 
 pub(super) use self::command::{Arguments, run};

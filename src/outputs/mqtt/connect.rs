@@ -108,8 +108,22 @@ async fn connect_v5(
     options.set_last_will(LastWill::new(topic, payload, QoS::AtLeastOnce, retain, None));
     let (client, mut event_loop) = AsyncClient::new(options, QUEUE_LENGTH);
     start(Client::V5(client), |events| async move {
+        let mut failure = None;
         loop {
-            let event = match event_loop.poll().await {
+            // A broker may refuse a message and hang up at once. rumqttc then reports the error ahead
+            // of the packets that it has read, which would lose the reason for the refusal.
+            let polled = match failure.take() {
+                Some(error) => Err(error),
+                None => event_loop.poll().await,
+            };
+            let polled = polled.or_else(|error| match event_loop.state.events.pop_front() {
+                Some(unread) => {
+                    failure = Some(error);
+                    Ok(unread)
+                }
+                None => Err(error),
+            });
+            let event = match polled {
                 Ok(Event::Incoming(Packet::ConnAck(_))) => ConnectionEvent::Connected,
                 Ok(Event::Incoming(Packet::Publish(message))) => {
                     ConnectionEvent::Received(Message {

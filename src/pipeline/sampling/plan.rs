@@ -16,6 +16,9 @@ const RARE_KEYFRAMES_INTERVAL: Duration = Duration::from_millis(600);
 const SLACK: Duration = Duration::from_millis(250);
 /// When decoding is this far behind the newest packet, it skips to the newest keyframe.
 const MAX_LAG: Duration = Duration::from_secs(12);
+/// The same for a dozing camera with nothing suspicious in view. Under overload such a camera gets
+/// few turns, and each must show the present, at the cost of one keyframe.
+const MAX_DOZING_LAG: Duration = Duration::from_secs(3);
 /// Fewer packets than this behind the newest are a gap in the video, and not lag.
 const MIN_LAG_PACKETS: u64 = 12;
 /// After a keyframe that gave no picture by itself, every frame is decoded for this long.
@@ -25,6 +28,8 @@ const DISTRUST_KEYFRAMES_FOR: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Default)]
 pub struct Demand {
     wake_state: WakeState,
+    /// The camera may be about to alarm.
+    is_urgent: bool,
     always_awake: bool,
     shortest_persist: Duration,
     pub(super) longest_persist: Duration,
@@ -36,11 +41,17 @@ impl Demand {
     pub fn new(policy: &Policy, wake_state: WakeState, is_crowded: bool) -> Self {
         Self {
             wake_state,
+            is_urgent: wake_state.is_urgent(),
             always_awake: policy.always_awake,
             shortest_persist: policy.persists().min().unwrap_or_default(),
             longest_persist: policy.persists().max().unwrap_or_default(),
             is_crowded,
         }
+    }
+
+    /// For a camera that has a new track, though it is not awake yet.
+    pub fn urgent_if(self, is_urgent: bool) -> Self {
+        Self { is_urgent: self.is_urgent || is_urgent, ..self }
     }
 
     fn must_be_awake(&self) -> bool {
@@ -159,8 +170,10 @@ impl Plan {
                 return drains.then_some(Step::Drain);
             }
             let newest_keyframe = buffer.keyframe_at(Duration::MAX);
+            let max_lag =
+                if self.is_awake || self.demand.is_urgent { MAX_LAG } else { MAX_DOZING_LAG };
             let is_lagging = |packet: &Packet| {
-                packet.at + MAX_LAG < now
+                packet.at + max_lag < now
                     && newest_keyframe > Some(cursor)
                     && buffer.end() - cursor > MIN_LAG_PACKETS
             };

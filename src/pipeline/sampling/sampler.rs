@@ -134,12 +134,18 @@ impl Sampler {
 
     fn decode_in_sequence(&mut self, packet: &Packet, starts_run: bool) -> Result<(), Error> {
         let has_new_format = self.decoder.as_ref().is_some_and(|decoder| !decoder.suits(packet));
-        if !starts_run && (packet.follows_gap || has_new_format) {
+        // Opening a decoder costs more than a frame, so one that has skipped ahead is used again.
+        let is_reused = starts_run && self.decodes_in_sequence;
+        if is_reused {
+            self.drain()?;
+            self.decoded.clear();
+        } else if !starts_run && (packet.follows_gap || has_new_format) {
             self.drain()?;
         }
         // After a decoder has failed, the frames up to the next keyframe can't be decoded.
         if packet.is_keyframe || !(starts_run || self.decoder.is_none()) {
-            let frames = self.decoder_for(packet, true, starts_run)?.decode(packet)?;
+            let frames =
+                self.decoder_for(packet, true, starts_run && !is_reused)?.decode(packet)?;
             self.decoded.extend(frames);
         }
         Ok(())

@@ -1,12 +1,14 @@
-//! Opens the workers' detectors, on the best provider that works.
+//! Opens the workers' models, with the detector on the best provider that works.
 
-use crate::config::{Config, Provider};
+use super::models::RestartingVerifier;
+use crate::config::{self, Config, Provider};
 use crate::inference::{self, Detector, Loader};
 
 /// A model that has passed its self-test. Loading one changes nothing, so a reload can do it first.
 pub struct TestedModel {
     pub(super) factory: DetectorFactory,
     pub(super) detector: Detector,
+    pub(super) verifier: RestartingVerifier,
 }
 
 impl TestedModel {
@@ -14,7 +16,7 @@ impl TestedModel {
     pub fn best(config: &Config, threads: usize) -> Result<Self, inference::Error> {
         let loader = Loader::new(config)?;
         let detector = loader.best(threads)?;
-        Ok(Self::new(loader, detector, threads, Upgrade::None))
+        Ok(Self::new(config, loader, detector, threads, Upgrade::None))
     }
 
     /// Loads the model on the best provider that starts at once. If TensorRT is wanted, the workers
@@ -26,16 +28,29 @@ impl TestedModel {
         }
         let detector = loader.best_without_tensorrt(1)?;
         let is_required = config.model.provider == Some(Provider::TensorRt);
-        Ok(Self::new(loader, detector, 1, Upgrade::ToTensorRt { is_required }))
+        Ok(Self::new(config, loader, detector, 1, Upgrade::ToTensorRt { is_required }))
     }
 
     pub fn provider(&self) -> Provider {
         self.factory.provider
     }
 
-    fn new(loader: Loader, detector: Detector, threads: usize, upgrade: Upgrade) -> Self {
+    fn new(
+        config: &Config,
+        loader: Loader,
+        detector: Detector,
+        threads: usize,
+        upgrade: Upgrade,
+    ) -> Self {
         let provider = detector.provider();
-        Self { factory: DetectorFactory { loader, provider, threads, upgrade }, detector }
+        let factory = DetectorFactory {
+            loader,
+            verifier: config.verifier.clone(),
+            provider,
+            threads,
+            upgrade,
+        };
+        Self { verifier: factory.open_verifier(), factory, detector }
     }
 }
 
@@ -50,6 +65,7 @@ pub(super) enum Upgrade {
 
 pub(super) struct DetectorFactory {
     loader: Loader,
+    verifier: config::Verifier,
     /// The provider that the workers start on.
     pub provider: Provider,
     threads: usize,
@@ -59,6 +75,14 @@ pub(super) struct DetectorFactory {
 impl DetectorFactory {
     pub fn open(&self, provider: Provider) -> Result<Detector, inference::Error> {
         self.loader.open(provider, self.threads)
+    }
+
+    pub fn open_verifier(&self) -> RestartingVerifier {
+        RestartingVerifier::open(&self.verifier, self.threads)
+    }
+
+    pub fn wants_verifier(&self) -> bool {
+        self.verifier.is_enabled
     }
 
     /// A detector on the best provider below one that has failed. After the CPU comes the CPU again.

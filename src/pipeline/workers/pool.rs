@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -9,10 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::detector_factory::{DetectorFactory, TestedModel, Upgrade};
+use super::models::Models;
 use super::queue::{JobQueue, Priority};
 use super::worker::{Job, Worker, WorkerStatus};
 use crate::config::Provider;
-use crate::inference::{self, Detector};
+use crate::inference;
 use crate::pipeline::error::Error;
 
 /// How often a provider that has failed is tried again.
@@ -30,6 +32,7 @@ struct Threads {
     workers: Vec<(Arc<WorkerStatus>, JoinHandle<()>)>,
     /// The thread that runs [`change_providers`] for the present workers.
     provider_changer: Option<JoinHandle<()>>,
+    wants_verifier: bool,
 }
 
 pub struct WorkerPool {
@@ -54,16 +57,18 @@ impl WorkerPool {
 
     /// Starts workers with a new model, and retires the old ones. Waiting jobs keep their places.
     pub fn replace_workers(&self, model: TestedModel, cameras: usize) -> io::Result<()> {
-        let (factory, mut detector) = (Arc::new(model.factory), Some(model.detector));
+        let (factory, has_failed) = (Arc::new(model.factory), model.verifier.has_failed());
+        let (wants_verifier, mut models) =
+            (factory.wants_verifier(), Some((model.detector, model.verifier)));
         let size = inference::session_count(factory.provider, cameras);
         let statuses = Vec::from_iter((0..size).map(|_| Arc::<WorkerStatus>::default()));
         *statuses[0].provider.lock() = Some(factory.provider);
-        // All but the first worker open their own detectors, so that many cores don't slow the start.
+        statuses[0].verifier_has_failed.store(has_failed, Ordering::Relaxed);
+        // All but the first worker open their own models, so that many cores don't slow the start.
         let spawn = |status: &Arc<WorkerStatus>| {
-            let (queue, detector) = (self.queue.clone(), detector.take());
+            let (queue, models) = (self.queue.clone(), models.take());
             let worker = Worker { queue, factory: factory.clone(), status: status.clone() };
-            let thread =
-                thread::Builder::new().name("worker".into()).spawn(|| worker.run(detector));
+            let thread = thread::Builder::new().name("worker".into()).spawn(|| worker.run(models));
             Ok((status.clone(), thread?))
         };
         let started =
@@ -77,7 +82,8 @@ impl WorkerPool {
         let mut threads = self.threads.lock();
         self.retire(&mut threads);
         threads.workers.extend(workers);
-        threads.provider_changer = Some(provider_changer);
+        (threads.provider_changer, threads.wants_verifier) =
+            (Some(provider_changer), wants_verifier);
         Ok(())
     }
 
@@ -98,20 +104,18 @@ impl WorkerPool {
         threads.workers.drain(..).map(|(_, thread)| thread).collect()
     }
 
-    /// Runs `job` on a worker, which has `state` for that time. Never finishes once the pool has
-    /// been stopped.
-    pub async fn run<S: Send + 'static, T: Send + 'static>(
+    /// Runs `job` on a worker. Never finishes once the pool has been stopped.
+    pub async fn run<T: Send + 'static>(
         &self,
         priority: Priority,
-        mut state: Box<S>,
-        job: impl FnOnce(&mut S, &mut Detector) -> Result<T, Error> + Send + 'static,
-    ) -> (Box<S>, Result<T, Error>) {
+        job: impl FnOnce(Models) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let ((sender, receiver), span) = (oneshot::channel(), tracing::Span::current());
-        let run = move |detector: &mut Detector| {
-            let outcome = span.in_scope(|| job(&mut state, detector));
+        let run = move |models: Models| {
+            let outcome = span.in_scope(|| job(models));
             let detector_failed = matches!(outcome, Err(Error::Detector(_)));
             // The camera may have been removed meanwhile.
-            let _ = sender.send((state, outcome));
+            let _ = sender.send(outcome);
             detector_failed
         };
         self.queue.push(priority, Box::new(run));
@@ -151,9 +155,25 @@ impl WorkerPool {
         self.threads.lock().workers.iter().any(|(status, _)| status.is_hung())
     }
 
-    /// Whether a worker is not on the provider that it should be on.
-    pub fn has_failed_provider(&self) -> bool {
-        self.active_workers().iter().any(|status| status.failed_provider.lock().is_some())
+    /// Whether no worker is hung, off its proper provider, or without the verifier that it should have.
+    pub fn is_healthy(&self) -> bool {
+        let has_failed_provider =
+            |status: &Arc<WorkerStatus>| status.failed_provider.lock().is_some();
+        !self.is_hung()
+            && !self.verifier_has_failed()
+            && !self.active_workers().iter().any(has_failed_provider)
+    }
+
+    pub fn verifier_has_failed(&self) -> bool {
+        self.active_workers()
+            .iter()
+            .any(|status| status.verifier_has_failed.load(Ordering::Relaxed))
+    }
+
+    /// Whether the verifier is turned on, and works on every worker.
+    pub fn has_verifier(&self) -> bool {
+        let wants_verifier = self.threads.lock().wants_verifier;
+        wants_verifier && !self.verifier_has_failed()
     }
 
     /// The error, if the provider that the config requires could not be started.
@@ -180,7 +200,7 @@ fn change_providers(
         match workers.iter().try_for_each(|worker| change(worker, Provider::TensorRt)) {
             Ok(()) => {}
             Err(error) if is_required => *fatal_error.lock() = Some(error),
-            Err(error) => tracing::warn!("{error}"),
+            Err(error) => tracing::info!("going on without tensorrt: {}", error.cause()),
         }
     }
     loop {

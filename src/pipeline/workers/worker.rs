@@ -1,5 +1,5 @@
-//! One worker thread. It runs jobs with its own detector, tests that detector at intervals, and
-//! replaces it when it fails. A worker never waits for a camera's task or for the disk.
+//! One worker thread. It runs jobs with its own models, tests them at intervals, and replaces
+//! them when they fail. A worker never waits for a camera's task or for the disk.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::detector_factory::DetectorFactory;
+use super::models::{Models, RestartingVerifier};
 use super::queue::JobQueue;
 use crate::config::Provider;
 use crate::inference::Detector;
@@ -23,7 +24,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const HUNG_AFTER: Duration = Duration::from_secs(20);
 
 /// A job returns whether the detector failed in it.
-pub(super) type Job = Box<dyn FnOnce(&mut Detector) -> bool + Send>;
+pub(super) type Job = Box<dyn FnOnce(Models) -> bool + Send>;
 
 /// What a worker shares with its pool.
 #[derive(Default)]
@@ -34,6 +35,8 @@ pub(super) struct WorkerStatus {
     pub failed_provider: Mutex<Option<Provider>>,
     /// A better detector, which the worker changes to before its next job.
     pub replacement: Mutex<Option<Detector>>,
+    /// The config asks for a verifier, and the worker has none that works.
+    pub verifier_has_failed: AtomicBool,
     is_retired: AtomicBool,
     busy_since: Mutex<Option<Instant>>,
 }
@@ -68,27 +71,32 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// A worker that is given no detector opens its own.
-    pub fn run(self, mut detector: Option<Detector>) {
-        let status = &self.status;
+    /// A worker that is given no models opens its own.
+    pub fn run(self, models: Option<(Detector, RestartingVerifier)>) {
+        let (status, (mut detector, verifier)) = (&self.status, models.unzip());
+        let mut verifier =
+            verifier.unwrap_or_else(|| status.timed(|| self.factory.open_verifier()));
         let (mut tested_at, mut test_interval) = (Instant::now(), SELF_TEST_INTERVAL);
         while !status.is_retired() {
             let replacement = status.replacement.lock().take();
             detector = replacement.or(detector).or_else(|| status.timed(|| self.open_detector()));
             *status.provider.lock() = detector.as_ref().map(Detector::provider);
+            status.timed(|| verifier.reopen_if_due());
+            status.verifier_has_failed.store(verifier.has_failed(), Ordering::Relaxed);
             let Some(working) = &mut detector else {
                 std::thread::park_timeout(REOPEN_INTERVAL);
                 continue;
             };
             if tested_at.elapsed() >= test_interval {
                 (tested_at, test_interval) = (Instant::now(), SELF_TEST_INTERVAL);
+                status.timed(|| verifier.self_test());
                 if let Err(error) = status.timed(|| working.self_test()) {
                     tracing::error!("the detector on {} has failed: {error}", working.provider());
                     *status.failed_provider.lock() = Some(working.provider());
                     detector = None;
                 }
             } else if let Some(job) = self.queue.take(IDLE_TIMEOUT, || status.is_retired())
-                && status.timed(|| job(working))
+                && status.timed(|| job(Models { detector: working, verifier: &mut verifier }))
             {
                 test_interval = SELF_TEST_INTERVAL_AFTER_ERROR;
             }

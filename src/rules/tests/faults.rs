@@ -78,7 +78,7 @@ fn run_with_bad_picture(
     reset_at: u64,
 ) -> Vec<(u64, String)> {
     let [good, bad] = [&room(0, |grey| grey), bad_picture]
-        .map(|image| PictureQuality::of(image, None, true).unwrap());
+        .map(|image| PictureQuality::of(image, Some(false)).unwrap());
     run(policy, 300, |t| {
         let is_bad = (100..200).contains(&t);
         let quality = PictureQuality {
@@ -117,7 +117,7 @@ fn a_bad_picture_is_one_fault_and_infrared_is_none() {
 #[test]
 fn a_picture_that_drifts_between_two_causes_is_still_one_fault() {
     let [dark, blank] =
-        [35, 48].map(|grey| PictureQuality::of(&room(0, |_| grey), None, true).unwrap());
+        [35, 48].map(|grey| PictureQuality::of(&room(0, |_| grey), Some(false)).unwrap());
     let script = |t| {
         let quality = if t % 20 < 10 { &dark } else { &blank };
         [video(true), vec![Observation::PictureQuality(quality.clone())]].concat()
@@ -130,8 +130,7 @@ fn a_picture_that_drifts_between_two_causes_is_still_one_fault() {
 fn alarm_stays_open(image: &GrayImage, repeats: bool, boxes: &[Candidate]) -> bool {
     let mut camera = TestCamera::new(&Policy::default());
     play_on(&mut camera, 5, 0..5, |_| vec![small_at(0.4, 0.4)]);
-    let quality =
-        PictureQuality { repeats: Some(repeats), ..PictureQuality::of(image, None, true).unwrap() };
+    let quality = PictureQuality::of(image, Some(repeats)).unwrap();
     for second in 5..125 {
         play_on(&mut camera, 5, second..second + 1, |_| boxes.to_vec());
         camera.observe(

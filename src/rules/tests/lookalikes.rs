@@ -10,7 +10,7 @@ fn changing(candidate: Candidate, change: f32) -> Candidate {
 /// `candidate` with a confidence halfway between `min_confidence` and `sure_confidence`.
 fn faint(mut candidate: Candidate) -> Candidate {
     let rules = Rules::standard()[Class::Fire];
-    candidate.detection.confidence = (rules.min_confidence + rules.sure_confidence) / 2.0;
+    candidate.detection.confidence = (rules.unverified_confidence + rules.sure_confidence) / 2.0;
     candidate
 }
 
@@ -65,7 +65,7 @@ fn travel_delays_a_confident_fire_and_growth_does_not() {
 
 #[test]
 fn a_close_look_counts_only_if_it_is_confident_and_changes_much() {
-    let flame = Candidate { from_close_look: true, ..small_at(0.4, 0.4) };
+    let flame = Candidate { origin: Origin::CloseLook, ..small_at(0.4, 0.4) };
     assert_eq!(names(&play(5, 15, |_| vec![flame])), [(3.0, "alarm")]);
     assert_eq!(play(5, 15, |_| vec![faint(flame), changing(flame, 0.08)]), []);
 }

@@ -3,6 +3,7 @@
 mod faults;
 mod lookalikes;
 mod snooze;
+mod verifier;
 mod waking;
 mod zones;
 
@@ -13,7 +14,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::domain::decision::{AlarmState, Decision, IncidentReport, Severity, Stage};
-use crate::domain::detection::{Candidate, Class, Detection, PerClass};
+use crate::domain::detection::{Candidate, Class, Detection, Origin, PerClass};
 use crate::domain::fault::Fault;
 use crate::domain::geometry::Rect;
 use crate::domain::testing::{any_rect, rect, seeded};
@@ -37,7 +38,13 @@ impl TestCamera {
 /// A fire detection that is confident, and that changes as much as real flame does.
 fn fire(rect: Rect) -> Candidate {
     let detection = Detection { class: Class::Fire, confidence: 0.8, rect };
-    Candidate { detection, change: Some(0.5), from_close_look: false, picture_is_still: false }
+    Candidate {
+        detection,
+        change: Some(0.5),
+        other_change: None,
+        origin: Origin::Detector,
+        picture_is_still: false,
+    }
 }
 
 fn smoke(mut candidate: Candidate) -> Candidate {

@@ -89,7 +89,7 @@ fn class_state_2(incident: &Value) -> Value {
         "rect": detection["box"],
         "anchor": detection["box"],
         "latest": {
-            "candidate": {"detection": detection, "from_close_look": false, "picture_is_still": false},
+            "candidate": {"detection": detection, "origin": "detector", "picture_is_still": false},
             "zone": zone,
             "verdict": "counts",
         },
@@ -99,6 +99,8 @@ fn class_state_2(incident: &Value) -> Value {
         "in_latest_frame": true,
         "keeps_awake": false,
         "in_alarm": true,
+        "view": "unchecked",
+        "is_calm": true,
     });
     json!({
         "tracker": {"tracks": [track], "last_id": 1},

@@ -114,6 +114,26 @@ fn a_starved_camera_gives_its_newest_frames() {
     assert_eq!(burning.analysed.split_at(2).1, [1000, 1005, 1010]);
 }
 
+#[test]
+fn a_starved_camera_with_rare_keyframes_decodes_only_its_newest_keyframe() {
+    let mut plan = Plan::default();
+    plan.follow(Demand::new(&Policy::default(), WakeState::Dozing, false));
+    let (mut buffer, mut decoded) = (default_buffer(), Vec::new());
+    for frame in 0..1000 {
+        buffer.push(Packet::blank(at(frame), frame % 150 == 0, H264, 1));
+        // The camera gets a turn every ten seconds, and each turn ends with an analysed frame.
+        while frame % 250 == 249
+            && let Some(Step::InSequence { packet, .. }) = plan.next_step(&mut buffer)
+        {
+            decoded.push(packet.at);
+            if plan.takes(packet.at, false) {
+                break;
+            }
+        }
+    }
+    assert_eq!(decoded, [150, 450, 600, 900].map(at));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
 
