@@ -132,12 +132,15 @@ impl FlickerMap {
         best.map(|(_, index)| self.centre(index))
     }
 
-    /// The box of the touching cells around the one that flickers most. None if none flickers enough.
-    pub fn strongest_place(&self) -> Option<Rect> {
+    /// The box of the touching cells around the one that flickers most. None if no cell outside
+    /// the masks flickers enough.
+    pub fn strongest_place(&self, is_masked: impl Fn([f32; 2]) -> bool) -> Option<Rect> {
         let columns = self.size[0].div_ceil(CELL_PIXELS);
         let flicker = |index: &usize| self.cells[*index].flicker;
-        let strongest = (0..self.cells.len()).max_by(|a, b| flicker(a).total_cmp(&flicker(b)));
-        let mut place = vec![strongest.filter(|index| flicker(index) >= PROPOSED_FLICKER)?];
+        let is_proposed =
+            |index: &usize| flicker(index) >= PROPOSED_FLICKER && !is_masked(self.centre(*index));
+        let proposed = (0..self.cells.len()).filter(is_proposed);
+        let mut place = vec![proposed.max_by(|a, b| flicker(a).total_cmp(&flicker(b)))?];
         let mut is_left = Vec::from_iter(
             self.cells.iter().map(|cell| cell.flicker >= NEIGHBOUR_SHARE * PROPOSED_FLICKER),
         );
@@ -210,7 +213,8 @@ mod tests {
                 });
                 map.update(Duration::from_millis(200) * frame, &image);
             }
-            map.strongest_place().map(|rect| rect.edges().map(|edge| (edge * 80.0).round()))
+            map.strongest_place(|_| false)
+                .map(|rect| rect.edges().map(|edge| (edge * 80.0).round()))
         };
         assert_eq!([proposal(true), proposal(false)], [Some([16.0, 40.0, 32.0, 64.0]), None]);
     }

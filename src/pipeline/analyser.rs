@@ -48,7 +48,9 @@ impl Analyser {
         self.history.push(frame.at, scaled);
         self.history.present().inspect(|grey| self.slow_change.note_frame(frame.at, grey));
         self.flicker.update(frame.at, scaled);
-        self.flickering_place = self.flicker.strongest_place();
+        self.flickering_place = self.flicker.strongest_place(|point| {
+            policy.always_masks(&unscored_flame(Rect::around(point, [0.01; 2])))
+        });
         let wants_small = policy.lowest(Class::Fire, |r| r.min_area_ratio) < FOUND_IN_WHOLE_PICTURE;
         self.close_look = wants_small.then(|| self.close_look.take().unwrap_or_default());
         if !sample.quality_is_due {
@@ -120,8 +122,7 @@ impl Analyser {
             })
         };
         if let Some(rect) = self.flickering_place.filter(|rect| !is_detected(rect)) {
-            let detection = Detection { class: Class::Fire, confidence: 0.0, rect };
-            candidates.push(candidate(detection, Origin::Flicker));
+            candidates.push(candidate(unscored_flame(rect), Origin::Flicker));
         }
         Ok(candidates)
     }
@@ -133,4 +134,8 @@ impl Analyser {
             .map(|place| (*place, self.history.change(place, SamplingMode::Awake)))
             .collect()
     }
+}
+
+fn unscored_flame(rect: Rect) -> Detection {
+    Detection { class: Class::Fire, confidence: 0.0, rect }
 }

@@ -14,7 +14,7 @@ const MIN_EDGES_KEPT: f32 = 0.5;
 const MONOCHROME: f32 = 2.0;
 /// A picture that had more colour than this has switched to monochrome, if it now is.
 const COLOURFUL: f32 = 2.0 * MONOCHROME;
-/// The picture at the alarm was already hazy if it had under this share of the usual contrast.
+/// A picture is hazy if it has under this share of the contrast of an earlier one.
 const MIN_CONTRAST_SHARE: f32 = 0.7;
 
 /// The pictures that later ones are compared with, for one incident.
@@ -43,7 +43,12 @@ impl ClearViews {
         let is_enough = |share: Option<f32>| share.is_none_or(|share| share >= MIN_EDGES_KEPT);
         let looks_like = |view: &PictureQuality| {
             let has_lost_colour = view.colour >= COLOURFUL && now.colour < MONOCHROME;
-            !has_lost_colour && is_enough(view.layout.edges_kept_around(place, &now.layout))
+            let has_contrast =
+                || now.layout.contrast() >= MIN_CONTRAST_SHARE * view.layout.contrast();
+            // A place that fills the picture has no surroundings, and is judged by contrast alone.
+            let edges_kept = view.layout.edges_kept_around(place, &now.layout);
+            !has_lost_colour
+                && edges_kept.map_or_else(has_contrast, |share| share >= MIN_EDGES_KEPT)
         };
         let before_fire = self.usual.as_ref().filter(|usual| !usual.shows_fire);
         let mut views = self.usual.iter().map(|usual| &usual.quality).chain(&self.at_alarm);
@@ -52,5 +57,21 @@ impl ClearViews {
                 before_fire
                     .and_then(|usual| now.layout.edges_known_from(&usual.quality.layout, place)),
             )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::testing::{rect, room};
+
+    #[test]
+    fn haze_hides_a_place_of_any_size() {
+        let quality = |light: fn(u8) -> u8| PictureQuality::of(&room(0, light), None).unwrap();
+        let (clear, hazy) = (quality(|grey| grey), quality(|grey| 140 + grey / 8));
+        let views = ClearViews::new(None, Some(&clear));
+        for place in [rect(0.4, 0.4, 0.5, 0.5), Rect::WHOLE] {
+            assert!(views.show(place, &clear) && !views.show(place, &hazy), "{place:?}");
+        }
     }
 }

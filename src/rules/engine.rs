@@ -1,5 +1,6 @@
 //! Applies the rules to one camera's observations.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use jiff::civil::DateTime;
@@ -129,18 +130,20 @@ impl RuleEngine {
         decisions
     }
 
-    /// The boxes in the latest frame that the verifier should score, most confident first.
+    /// The boxes in the latest frame that the verifier should score. Those that have lasted longest
+    /// come first, so that passing traffic can't take every turn from a faint fire.
     pub fn questions(&self, policy: &Policy) -> Vec<Detection> {
-        let mut questions = match self.last_frame_at {
-            _ if !self.has_verifier => Vec::new(),
-            _ if self.latest_was_keyframe => self.waking.questions(),
-            at => {
-                (self.tracks().filter(|track| track.needs_verifier(policy, at.unwrap_or_default())))
-                    .map(|track| track.latest.candidate.detection)
-                    .collect()
-            }
+        let mut questions = if !self.has_verifier {
+            Vec::new()
+        } else if self.latest_was_keyframe {
+            self.waking.questions()
+        } else {
+            let at = self.last_frame_at.unwrap_or_default();
+            let mut due =
+                Vec::from_iter(self.tracks().filter(|track| track.needs_verifier(policy, at)));
+            due.sort_by_key(|track| Reverse(track.age));
+            due.iter().map(|track| track.latest.candidate.detection).collect()
         };
-        questions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         questions.truncate(MAX_QUESTIONS);
         questions
     }

@@ -110,7 +110,7 @@ impl ClassState {
         self.tracker.tracks.sort_by(|a, b| b.rect.area().total_cmp(&a.rect.area()));
         for index in 0..self.tracker.tracks.len() {
             if self.tracker.tracks[index].is_confirmed(policy, has_verifier) {
-                decisions.extend(self.add_to_incident(policy, index));
+                decisions.extend(self.add_to_incident(policy, index, has_verifier));
             }
         }
         decisions
@@ -142,7 +142,12 @@ impl ClassState {
     }
 
     /// Updates the incident with the confirmed track at `index`, or opens one for that track.
-    fn add_to_incident(&mut self, policy: &Policy, index: usize) -> Option<Decision> {
+    fn add_to_incident(
+        &mut self,
+        policy: &Policy,
+        index: usize,
+        has_verifier: bool,
+    ) -> Option<Decision> {
         let track = &self.tracker.tracks[index];
         let surroundings = track.rect.grown(NEW_PLACE_DISTANCE);
         let mut in_alarm = self.tracker.tracks.iter().filter(|other| other.in_alarm);
@@ -160,7 +165,11 @@ impl ClassState {
             severity,
             duration,
             zone: track.latest.zone.clone(),
-            verifier_score: track.recognition.as_ref().map(|known| known.score),
+            verifier_score: track
+                .recognition
+                .as_ref()
+                .filter(|_| has_verifier)
+                .map(|known| known.score),
         };
         let latched = rules.latch || open.is_some_and(|incident| incident.latched);
 

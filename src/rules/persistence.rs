@@ -92,7 +92,7 @@ pub struct Track {
     pub(super) onset: Duration,
     /// The time from the onset to the latest detection.
     #[serde(default)]
-    age: Duration,
+    pub(super) age: Duration,
     /// From 0 to 1. Each detection adds its time step as a share of `persist` at its own place. A
     /// single box that strays out of a zone with a long `persist` therefore adds only a little.
     pub evidence: f64,

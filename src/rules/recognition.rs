@@ -11,14 +11,15 @@ use crate::domain::detection::Detection;
 const MIN_INTERVAL: Duration = Duration::from_millis(750);
 /// The wait for the next check doubles with each check, up to this.
 const MAX_INTERVAL: Duration = Duration::from_secs(12);
-/// A place is checked at once, and its earlier scores are dropped, when its box has grown by this
-/// factor in area, or its confidence by this much, beyond all that has been checked there.
+/// A place is checked at once when its box has grown by this factor
+/// in area, or its confidence by this much, beyond all that has been checked there.
 const GROWTH: f32 = 2.0;
 const CONFIDENCE_GAIN: f32 = 0.15;
 /// The same holds when the box overlaps the one that was checked last by less than this IoU.
 const MIN_IOU: f32 = 0.15;
 /// Boxes are grown by this share of the picture for the IoU, as a tiny box jumps by its own size.
 const MARGIN: f32 = 0.02;
+const FRESH_START_FACTOR: f32 = 2.5;
 /// One crop that scores under this share of the threshold is enough to let a camera doze.
 const HOPELESS_SHARE: f32 = 0.55;
 
@@ -41,8 +42,9 @@ impl Recognition {
         detection: Detection,
         score: f32,
     ) -> Self {
-        // An earlier score is dropped only in favour of the fire, so a growing fire is not delayed.
-        let kept = before.filter(|old| !(old.differs_from(&detection) && score > 2.0 * old.score));
+        // A score far above the earlier ones starts afresh, so that a look-alike does not delay a fire
+        // at its place. The alarm then still needs a second score.
+        let kept = before.filter(|old| score <= FRESH_START_FACTOR * old.score);
         Self {
             score: kept.map_or(score, |old| (old.score + score) / 2.0),
             checks: kept.map_or(1, |old| old.checks.saturating_add(1)),

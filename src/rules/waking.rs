@@ -22,6 +22,8 @@ const MAX_EXTRA_HITS: u32 = 3;
 /// A detection this much more confident than those that caused false wakes is treated as a new
 /// object, so that a look-alike does not delay a fire that starts at the same place.
 const NEW_OBJECT_MARGIN: f32 = 0.15;
+/// Two boxes of one keyframe are on the same object from this IoU.
+const SAME_OBJECT_IOU: f32 = 0.1;
 /// A place keeps its hits through this many keyframes without one, as a flame can drop out.
 const MAX_MISSES: u32 = 2;
 /// A place is forgotten this long after its last hit.
@@ -172,6 +174,7 @@ impl Waking {
     }
 
     /// The places in the latest keyframe that would wake the camera, and are due for the verifier.
+    /// Those with the most hits come first.
     pub fn questions(&self) -> Vec<Detection> {
         let is_due = |place: &&SuspectPlace| {
             let is_due = |known: &Recognition| {
@@ -179,7 +182,11 @@ impl Waking {
             };
             place.wants != WakeState::Dozing && place.recognition.as_ref().is_none_or(is_due)
         };
-        self.places.iter().filter(is_due).map(|place| place.detection).collect()
+        let mut due = Vec::from_iter(self.places.iter().filter(is_due));
+        due.sort_by(|a, b| {
+            b.hits.cmp(&a.hits).then(b.detection.confidence.total_cmp(&a.detection.confidence))
+        });
+        due.iter().map(|place| place.detection).collect()
     }
 
     pub fn verified(&mut self, at: Duration, answers: &[(Detection, f32)]) {
@@ -248,7 +255,13 @@ impl Waking {
     /// Finds or adds the place of a detection. When the list is full, the place with the most
     /// misses makes room. None if every place has been hit in this keyframe.
     fn place_of(&mut self, detection: Detection) -> Option<&mut SuspectPlace> {
-        if let Some(index) = self.places.iter().position(|place| place.matches(&detection)) {
+        // A small flame within a large look-alike needs a place, and a crop, of its own.
+        let is_free = |place: &SuspectPlace| {
+            place.misses > 0 || place.detection.rect.iou(detection.rect) >= SAME_OBJECT_IOU
+        };
+        if let Some(index) =
+            self.places.iter().position(|place| place.matches(&detection) && is_free(place))
+        {
             return self.places.get_mut(index);
         }
         if self.places.len() >= MAX_TRACKS {

@@ -116,3 +116,16 @@ fn a_poster_of_a_fire_raises_nothing_and_wakes_its_camera_ever_more_rarely() {
     assert_eq!(outcome.decisions, []);
     assert!((12..=60).contains(&outcome.awake_frames), "{}", outcome.awake_frames);
 }
+
+#[test]
+fn neither_passing_lights_nor_a_look_alike_around_it_keep_a_faint_fire_from_the_verifier() {
+    let (mut camera, flame) = (TestCamera::new(&Policy::default()), with_confidence(0.1));
+    camera.observe(Duration::ZERO, &Observation::VerifierWorks(true));
+    for keyframe in 0..2u8 {
+        let lights = [0.0, 0.2].map(|x| small_at(x, 0.8 * f32::from(keyframe)));
+        let around = fire(rect(0.3, 0.3, 0.7, 0.7));
+        let scene = Observation::DozingKeyframe([&[around][..], &lights, &[flame]].concat());
+        camera.observe(Duration::from_secs(2) * keyframe.into(), &scene);
+    }
+    assert!(camera.rules.questions(&camera.policy).contains(&flame.detection));
+}
