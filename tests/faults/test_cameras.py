@@ -92,7 +92,8 @@ def test_reconnects_leak_no_descriptors_threads_or_memory(site, broker, quiet, l
     def connection_count():
         return sum(each.connection_count for each in cameras)
 
-    before, earlier_connections = usage_after(120 if long else 4), connection_count()
+    # The first reading waits until the cameras' packet buffers have filled.
+    before, earlier_connections = usage_after(120 if long else 15), connection_count()
     after = usage_after(1745 if long else 15)
     reconnects = connection_count() - earlier_connections
     print(f"{reconnects} reconnects; descriptors, threads and bytes {before} to {after}")
