@@ -39,7 +39,7 @@ def time_alarms(
     footage: Footage, cameras: list[ScriptedCamera], subscriber: Subscriber, look_alikes: int
 ) -> None:
     """Each fire is on another camera, and is put out before the next."""
-    quiet, poster, delays = cameras[0].scene, load_frames(footage.look_alike()), []
+    quiet, poster, delays = cameras[0].frames, load_frames(footage.look_alike()), []
     for onset_s in ONSETS_S:
         index, fire = (
             len(subscriber.events(type="alarm", **{"class": "fire"})),
