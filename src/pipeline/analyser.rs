@@ -19,7 +19,8 @@ use crate::video::Frame;
 /// A box with this share of the picture is found without a close look. A camera whose rules ignore
 /// all smaller boxes gets no close looks.
 const FOUND_IN_WHOLE_PICTURE: f32 = 0.005;
-/// A flickering place is not proposed if a detection of fire has this share of itself in common.
+/// A flickering place is not proposed if it overlaps a detection of fire by this share of the
+/// smaller of the two boxes.
 const ALREADY_DETECTED: f32 = 0.3;
 
 #[derive(Default)]
@@ -27,7 +28,7 @@ pub(super) struct Analyser {
     history: History,
     slow_change: SlowChange,
     flicker: FlickerMap,
-    /// The brightest place that flickers in the latest frame.
+    /// The bright place that flickers most in the latest frame.
     flickering_place: Option<Rect>,
     close_look: Option<CloseLook>,
     frozen_check: FrozenCheck,

@@ -41,7 +41,7 @@ pub struct RuleEngine {
     /// The latest frame was a single keyframe of a dozing camera.
     latest_was_keyframe: bool,
     has_verifier: bool,
-    /// The latest frame's candidates, kept only for display. No later decision depends on them.
+    /// The latest frame's candidates. They are not stored, because no later frame depends on them.
     #[serde(skip)]
     assessments: PerClass<Vec<Assessment>>,
 }

@@ -38,9 +38,6 @@ pub struct Clip {
     pub label: Label,
     /// When the fire or smoke starts. `None` for a clip with neither.
     pub onset: Option<Duration>,
-    /// Clips cut from the same footage have the same scene, so that cross-validation can keep them
-    /// together.
-    pub scene: String,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +46,6 @@ struct Entry {
     file: String,
     label: String,
     onset_s: Option<f64>,
-    scene: Option<serde_json::Value>,
 }
 
 /// Reads the JSON file `list`. The clips' paths are relative to its folder.
@@ -64,7 +60,7 @@ fn parse(text: &str, folder: &Path) -> anyhow::Result<Vec<Clip>> {
     let entries: Vec<Entry> =
         serde_json::from_str(text).map_err(|error| anyhow!("{error}; {EXPECTED_FORMAT}"))?;
     ensure!(!entries.is_empty(), "no clips; {EXPECTED_FORMAT}");
-    let clip = |Entry { file, label, onset_s, scene }| {
+    let clip = |Entry { file, label, onset_s }| {
         let label = match label.trim().to_lowercase().as_str() {
             "fire" => Label::Fire,
             "smoke" => Label::Smoke,
@@ -78,8 +74,7 @@ fn parse(text: &str, folder: &Path) -> anyhow::Result<Vec<Clip>> {
             onset.is_some() || label == Label::None,
             "clip {file:?}: onset_s must be the second at which it starts to burn, 0 or more"
         );
-        let scene = scene.map_or_else(|| file.clone(), |scene| scene.to_string());
-        Ok(Clip { path: folder.join(&file), file, label, onset, scene })
+        Ok(Clip { path: folder.join(&file), file, label, onset })
     };
     entries.into_iter().map(clip).collect()
 }

@@ -154,7 +154,7 @@ mod tests {
         ];
         let clips = cases.each_ref().map(|&(file, label, _)| {
             let onset = (label != Label::None).then_some(Duration::from_secs(5));
-            Clip { file: file.into(), path: file.into(), label, onset, scene: file.into() }
+            Clip { file: file.into(), path: file.into(), label, onset }
         });
         let results = clips.iter().zip(cases).map(|(clip, (.., alarms))| ClipResult {
             clip,
